@@ -1,9 +1,11 @@
 import os
 import shutil
 
+import numpy as np
 import pytest
 import soundfile
 from hypothesis import settings
+from media import RATE
 from virtual_microphone import VirtualMicrophone
 
 from voicenet_edge import VoiceNet
@@ -43,6 +45,14 @@ def needs():
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {', '.join(missing)}")
 
     return check
+
+
+@pytest.fixture
+def hiss(tmp_path):
+    soundfile.write(
+        tmp_path / "hiss.wav", np.random.default_rng(0).normal(0, 1e-3, 60 * RATE), RATE
+    )
+    return tmp_path / "hiss.wav"
 
 
 @pytest.fixture

@@ -18,14 +18,6 @@ from voicenet_edge.audio import watchdog
 from voicenet_edge.samples import MAN, WOMAN
 
 
-@pytest.fixture
-def hiss(tmp_path):
-    soundfile.write(
-        tmp_path / "hiss.wav", np.random.default_rng(0).normal(0, 1e-3, 60 * RATE), RATE
-    )
-    return tmp_path / "hiss.wav"
-
-
 def first_label(listener):
     return next(event.gender.label for event in listener if event.gender.label)
 
@@ -179,3 +171,6 @@ def test_doctor_names_the_fix(microphone, woman, tmp_path, gain, status, words):
     assert (done.returncode, words in done.stdout) == (status, True), done.stdout
     assert "kiosk_front" in done.stdout
     assert "the model runs" in done.stdout
+    if not status:
+        suggested = int(done.stdout.split("min_level_db = ")[1])
+        assert suggested == pytest.approx(20 * np.log10(gain * speech.std()) - 6, abs=2)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,14 @@ class Head:
 
 
 @dataclass(frozen=True)
+class Norm:
+    """A signal of `voicenet_edge.drift` on the calibration speech, and the lowest that is usual."""
+
+    typical: float
+    lowest: float
+
+
+@dataclass(frozen=True)
 class Bundle:
     folder: Path
     gender: Head
@@ -46,6 +54,7 @@ class Bundle:
     speech_evidence: float  # what an utterance needs before it counts as speech
     checksums: dict[str, str]  # SHA-256 of each network file
     provenance: dict[str, Any]
+    norms: dict[str, Norm] = field(default_factory=dict)
 
     def read(self, name: str) -> bytes:
         """A network file's bytes, once they are known to be whole."""
@@ -69,6 +78,7 @@ class Bundle:
             "gender": asdict(self.gender),
             "age": asdict(self.age),
             "speech_evidence": self.speech_evidence,
+            "norms": {name: asdict(norm) for name, norm in self.norms.items()},
             "checksums": self.checksums,
             "provenance": self.provenance,
         }
@@ -104,6 +114,10 @@ def load_bundle(folder: Path) -> Bundle:
             speech_evidence=_number(description["speech_evidence"], 0),
             checksums=dict(description["checksums"]),
             provenance=dict(description["provenance"]),
+            norms={
+                name: Norm(_number(norm["typical"]), _number(norm["lowest"]))
+                for name, norm in description.get("norms", {}).items()
+            },
         )
     except OSError as error:
         raise BundleError(

@@ -16,9 +16,7 @@ from voicenet_edge.features import STEP_SECONDS, Floats
 from voicenet_edge.labels import CHILD
 from voicenet_edge.pooling import COUNT, CUE, statistics
 from voicenet_edge.results import MIXED, Estimate
-
-Priors = Mapping[str, Mapping[str, float]]
-Thresholds = Mapping[str, float]
+from voicenet_edge.site import Site
 
 _WINDOW_BLOCKS = 4
 _CLEAR_CUE = 1.0
@@ -53,9 +51,11 @@ class Verdict(NamedTuple):
 
 
 class Judge:
-    def __init__(
-        self, bundle: Bundle, backend: Backend, name: str, priors: Priors, thresholds: Thresholds
-    ) -> None:
+    def __init__(self, bundle: Bundle, backend: Backend, name: str, site: Site) -> None:
+        priors, thresholds, level = site.priors or {}, site.thresholds or {}, site.min_level_db
+        if level is not None and not (isinstance(level, numbers.Real) and -math.inf < level < 0):
+            raise UsageError(f"a minimum level is in dB under full scale, as in -45, not {level!r}")
+        self.min_level_db: float | None = level
         for setting in (priors, thresholds):
             if not isinstance(setting, Mapping) or not set(setting) <= {"gender", "age"}:
                 raise UsageError(
@@ -75,18 +75,19 @@ class Judge:
         everything, *voices = tally.sums
         counts = tally.sums[1:, COUNT].tolist()
         if min(counts) >= max(_MIXED_STEPS, _MIXED_SHARE * everything[COUNT]):
-            genders, ages = zip(*map(self._probabilities, voices), strict=True)
+            genders, ages = zip(*(self.probabilities(statistics(v)) for v in voices), strict=True)
             if min(genders[0][0], genders[1][1]) >= _MIXED_CONFIDENCE:
                 gender = self.gender.estimate(np.average(genders, 0, counts).tolist())
                 age = self.age.estimate(np.average(ages, 0, counts).tolist())
                 return Verdict(replace(gender, label=None), replace(age, label=None), (MIXED,))
-        gender_probabilities, age_probabilities = self._probabilities(everything)
+        gender_probabilities, age_probabilities = self.probabilities(statistics(everything))
         gender = self.gender.estimate(gender_probabilities)
         age = self.age.estimate(age_probabilities)
         return Verdict(replace(gender, label=None) if age.label == CHILD else gender, age, ())
 
-    def _probabilities(self, sums: NDArray[np.float64]) -> tuple[list[float], list[float]]:
-        logits = self.backend.classify(statistics(sums))
+    def probabilities(self, pooled: Floats) -> tuple[list[float], list[float]]:
+        """Of the genders, and of the age groups."""
+        logits = self.backend.classify(pooled)
         return self.gender.calibrate(logits), self.age.calibrate(logits)
 
 

@@ -9,6 +9,10 @@ class AudioError(VoiceNetError):
     """A file, an array or a chunk cannot be used as audio."""
 
 
+class TooLongError(AudioError):
+    """The audio is longer than a limit."""
+
+
 class BundleError(VoiceNetError):
     """A model is missing, damaged or from a newer release."""
 
@@ -18,7 +22,7 @@ class MicrophoneError(VoiceNetError):
 
 
 class DataError(VoiceNetError):
-    """A manifest, or the data that it lists, cannot be used."""
+    """A manifest, the data that it lists, or a file of counts cannot be used."""
 
 
 class UsageError(VoiceNetError, ValueError):

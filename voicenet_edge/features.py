@@ -27,6 +27,7 @@ OVERLAP_SAMPLES = WINDOW_SAMPLES - HOP_SAMPLES
 STEP_SAMPLES = HOP_SAMPLES * FRAMES_PER_STEP
 BLOCK_SAMPLES = STEP_SAMPLES * STEPS_PER_BLOCK
 STEP_SECONDS = STEP_SAMPLES / SAMPLE_RATE
+BLOCK_SECONDS = BLOCK_SAMPLES / SAMPLE_RATE
 STEP_WIDTH = MEL_BANDS * FRAMES_PER_STEP
 
 _BLOCK_FRAMES = FRAMES_PER_STEP * STEPS_PER_BLOCK
@@ -97,6 +98,11 @@ def mel_power(samples: Floats) -> Floats:
     for bins, bands, weights in _filterbank():
         np.matmul(blocks[:, :, bins], weights, out=mel[:, :, bands])
     return mel.reshape(count, MEL_BANDS)
+
+
+def standardise(samples: Floats) -> Floats:
+    """A whole clip with zero mean and unit variance, as wav2vec2 and its kin expect it."""
+    return np.asarray((samples - samples.mean()) / (samples.std() + 1e-7), np.float32)
 
 
 def clip_mel_power(samples: Floats) -> Floats:

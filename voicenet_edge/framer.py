@@ -1,8 +1,12 @@
 """Audio at any rate, in chunks of any size, to mel power in whole blocks aligned to its start."""
 
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
 import numpy as np
 import soxr
 
+from voicenet_edge.audio.pcm import check_length
 from voicenet_edge.features import (
     BLOCK_SAMPLES,
     MEL_BANDS,
@@ -66,3 +70,25 @@ class Framer:
         self._count = 0
         if self._resampler:
             self._resampler.clear()
+
+
+class Frames(NamedTuple):
+    power: Floats  # whole blocks
+    real_steps: int  # the rest is padding
+    heard_seconds: float  # of audio, up to here
+
+
+def framed(chunks: Iterable[tuple[int, Floats]]) -> Iterator[Frames]:
+    """A whole recording, whose rate or channels may change partway."""
+    framer, waiting, seconds = None, np.zeros((0, 1), np.float32), 0.0
+    # One chunk behind the decoder, so that a short file takes a single pass through the network.
+    for rate, chunk in chunks:
+        changed = not framer or (framer.sample_rate, framer.channels) != (rate, chunk.shape[1])
+        if framer:
+            yield Frames(*framer.push(waiting, last=changed), seconds)
+        if changed:
+            framer = Framer(rate, chunk.shape[1])
+        waiting, seconds = chunk, seconds + len(chunk) / rate
+        check_length(int(seconds), 1)
+    if framer:
+        yield Frames(*framer.push(waiting, last=True), seconds)

@@ -16,7 +16,7 @@ from voicenet_edge.decision import Judge
 from voicenet_edge.errors import UsageError
 from voicenet_edge.eventqueue import EventQueue
 from voicenet_edge.results import Event
-from voicenet_edge.stream import Stream
+from voicenet_edge.stream import OnFinal, Stream
 
 CLOSE_SECONDS = 2
 _RESUME_SECONDS = 0.25  # what the kiosk said before `resume` is still in the device's buffer
@@ -42,10 +42,11 @@ class Listener:
         device: int | str | None,
         seconds: float | None,
         on_state: Callable[[str], None] | None,
+        on_final: OnFinal | None,
     ) -> None:
         if seconds is not None and not seconds > 0:
             raise UsageError(f"seconds must be more than 0, not {seconds}")
-        self._worker = _Worker(judge, device, seconds or math.inf, on_state)
+        self._worker = _Worker(judge, device, seconds or math.inf, on_state, on_final)
         self._worker.start()
         self._close = weakref.finalize(self, self._worker.close)
 
@@ -140,9 +141,11 @@ class _Worker(threading.Thread):
         device: int | str | None,
         seconds: float,
         on_state: Callable[[str], None] | None,
+        on_final: OnFinal | None,
     ) -> None:
         super().__init__(name="voicenet listener", daemon=True)
         self._judge, self._seconds, self._on_state = judge, seconds, on_state
+        self._on_final = on_final
         self._stream: Stream | None = None
         self.queue = EventQueue()
         self.state, self.level_db, self.deaf_until = "listening", SILENT_DB, 0.0
@@ -181,6 +184,7 @@ class _Worker(threading.Thread):
             chunk.samples.shape[1],
             source=self.microphone.device.name,
             start=chunk.start,
+            on_final=self._on_final,
         )
         self.level_db = level_db(chunk.samples)
         self.queue.put(self._stream.feed(chunk.samples))

@@ -1,25 +1,25 @@
 """The entry point of the library."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from numpy.typing import ArrayLike, NDArray
+from typing import TYPE_CHECKING
 
 from voicenet_edge.audio import pcm
-from voicenet_edge.audio.files import Decoding, FileSource, name_of
+from voicenet_edge.audio.source import Audio, Source
 from voicenet_edge.backends import load_backend
 from voicenet_edge.bundle import load_bundle
-from voicenet_edge.decision import Judge, Priors, Thresholds
-from voicenet_edge.errors import AudioError, UsageError
-from voicenet_edge.features import Floats
+from voicenet_edge.decision import Judge
+from voicenet_edge.errors import UsageError
+from voicenet_edge.framer import framed
 from voicenet_edge.recording import conclude, hear
 from voicenet_edge.results import Result
-from voicenet_edge.stream import Stream
+from voicenet_edge.site import Priors, Site, Thresholds
+from voicenet_edge.stream import OnFinal, Stream
 from voicenet_models import DEFAULT_BUNDLE
 
 if TYPE_CHECKING:
+    from voicenet_edge.explanation import Explanation
     from voicenet_edge.listener import Listener
 
 
@@ -27,7 +27,8 @@ class VoiceNet:
     """A loaded model. It keeps nothing between calls, and serves many threads and streams.
 
     `priors` are the shares of the classes at your site, and `thresholds` the confidence that a
-    label needs; each has the keys "gender" and "age", or either.
+    label needs; each has the keys "gender" and "age", or either. Streams and microphones pass over
+    voices under `min_level_db`, so that bystanders are not classified.
     """
 
     def __init__(
@@ -38,35 +39,38 @@ class VoiceNet:
         threads: int = 1,
         priors: Priors | None = None,
         thresholds: Thresholds | None = None,
+        min_level_db: float | None = None,
     ) -> None:
         if not isinstance(threads, int) or threads < 1:
             raise UsageError(f"threads must be 1 or more, not {threads!r}")
         self.bundle = load_bundle(DEFAULT_BUNDLE if model is None else Path(model))
         self.backend = backend
         networks = load_backend(backend, self.bundle, threads)
-        self._judge = Judge(self.bundle, networks, backend, priors or {}, thresholds or {})
+        self._judge = Judge(self.bundle, networks, backend, Site(priors, thresholds, min_level_db))
 
-    def classify(self, audio: FileSource | ArrayLike, sample_rate: int | None = None) -> Result:
+    def classify(
+        self, audio: Audio, sample_rate: int | None = None, *, max_seconds: float | None = None
+    ) -> Result:
         """The result for a path, a file's bytes, a binary file, or an array with its rate."""
-        judge = self._judge
-        is_file = isinstance(audio, str | os.PathLike | bytes | bytearray | memoryview)
-        if not (is_file or hasattr(audio, "read")):
-            samples = pcm.frames_first(pcm.as_array(audio))  # type: ignore[arg-type]
-            rate = pcm.check_format(sample_rate)
-            pcm.check_length(len(samples), rate)
-            hearing = hear(_array_chunks(samples, rate), judge.backend, judge.speech_evidence)
-            return conclude(hearing, judge, None, ())
-        decoding, name = Decoding(audio), name_of(audio)  # type: ignore[arg-type]
-        try:
-            hearing = hear(decoding, judge.backend, judge.speech_evidence)
-        except AudioError as error:
-            hint = " (raw samples go in a NumPy array)" if sample_rate else ""
-            raise AudioError(f"{name or 'the audio'}: {error}{hint}") from None
-        return conclude(hearing, judge, name, decoding.warnings)
+        judge, source = self._judge, Source(audio, sample_rate, max_seconds)
+        hearing = hear(framed(source), judge.backend, judge.speech_evidence)
+        return conclude(hearing, judge, source.name, source.warnings)
 
-    def stream(self, sample_rate: int | None = None, *, channels: int | None = None) -> Stream:
+    def explain(self, audio: Audio, sample_rate: int | None = None) -> "Explanation":
+        """Which moments, frequency bands and features the result for a short recording rests on."""
+        from voicenet_edge.explanation import MAX_SECONDS, explain
+
+        return explain(Source(audio, sample_rate, MAX_SECONDS), self._judge)
+
+    def stream(
+        self,
+        sample_rate: int | None = None,
+        *,
+        channels: int | None = None,
+        on_final: OnFinal | None = None,
+    ) -> Stream:
         """A stream to feed with chunks. Without `channels`, the first chunk's shape decides."""
-        return Stream(self._judge, pcm.check_format(sample_rate), channels)
+        return Stream(self._judge, pcm.check_format(sample_rate), channels, on_final=on_final)
 
     def listen(
         self,
@@ -74,11 +78,16 @@ class VoiceNet:
         *,
         seconds: float | None = None,
         on_state: Callable[[str], None] | None = None,
+        on_final: OnFinal | None = None,
     ) -> "Listener":
         """Opens a microphone, by number or part of its name, and returns its events."""
         from voicenet_edge.listener import Listener
 
-        return Listener(self._judge, device, seconds, on_state)
+        return Listener(self._judge, device, seconds, on_state, on_final)
+
+    @property
+    def min_level_db(self) -> float | None:
+        return self._judge.min_level_db
 
     @property
     def priors(self) -> Priors:
@@ -93,9 +102,3 @@ class VoiceNet:
             f"VoiceNet({str(self.bundle.folder)!r}, backend={self.backend!r}, "
             f"priors={self.priors}, thresholds={self.thresholds})"
         )
-
-
-def _array_chunks(samples: NDArray[Any], rate: int) -> Iterator[tuple[int, Floats]]:
-    for part in pcm.split(samples):
-        pcm.check_values(part)
-        yield rate, pcm.to_float(part)

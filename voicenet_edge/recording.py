@@ -1,16 +1,15 @@
 """One result for a whole recording, pooled over all of its utterances."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from voicenet_edge.audio.pcm import check_length
 from voicenet_edge.backends import Backend
 from voicenet_edge.decision import Judge, Tally
 from voicenet_edge.encoder import Encoder
-from voicenet_edge.features import STEP_SECONDS, Floats
-from voicenet_edge.framer import Framer
+from voicenet_edge.features import STEP_SECONDS
+from voicenet_edge.framer import Frames
 from voicenet_edge.results import Result
 from voicenet_edge.utterances import Utterance
 
@@ -43,18 +42,24 @@ class Hearing:
         return self.best_evidence / min(1 + other_seconds / _DOUBT_SECONDS, _MOST_DOUBT)
 
 
-def hear(chunks: Iterable[tuple[int, Floats]], backend: Backend, speech_evidence: float) -> Hearing:
+def hear(
+    frames: Iterable[Frames],
+    backend: Backend,
+    speech_evidence: float,
+    on_utterance: Callable[[Utterance], None] | None = None,
+) -> Hearing:
+    """`on_utterance` is shown each one that counts as speech, before it is forgotten."""
     hearing, encoder, utterance = Hearing(), Encoder(backend), Utterance()
 
     def close_utterance() -> None:
         hearing.best_evidence = max(hearing.best_evidence, utterance.evidence)
         if utterance.speech_steps and utterance.evidence >= speech_evidence:
             hearing.tally.add(utterance.sums)
+            if on_utterance:
+                on_utterance(utterance)
 
-    def take(framer: Framer, chunk: Floats, last: bool) -> None:
-        hearing.duration += len(chunk) / framer.sample_rate
-        check_length(int(hearing.duration), 1)
-        power, real_steps = framer.push(chunk, last)
+    for power, real_steps, seconds in frames:
+        hearing.duration = seconds
         if real_steps:
             blocks = encoder.push(power, real_steps)
             speech = blocks.speech.ravel()
@@ -64,18 +69,6 @@ def hear(chunks: Iterable[tuple[int, Floats]], backend: Backend, speech_evidence
             hearing.speech_steps += int(np.count_nonzero(speech))
             for _ in utterance.follow(blocks):
                 close_utterance()
-
-    # One chunk behind the decoder, so that a short file takes a single pass through the network.
-    framer, waiting = None, np.zeros((0, 1), np.float32)
-    for rate, chunk in chunks:
-        changed = not framer or (framer.sample_rate, framer.channels) != (rate, chunk.shape[1])
-        if framer:
-            take(framer, waiting, last=changed)
-        if changed:
-            framer = Framer(rate, chunk.shape[1])
-        waiting = chunk
-    if framer:
-        take(framer, waiting, last=True)
     close_utterance()
     utterance.clear()
     encoder.forget()

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 Status = Literal["ok", "no_speech", "too_short", "error"]
 
+UNSURE = "unsure"  # where abstentions are counted beside the labels
+
 MIXED = "mixed"
 TRUNCATED = "truncated"
 DAMAGED = "damaged"

@@ -1,5 +1,6 @@
 """Events from audio that arrives in pieces."""
 
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, Literal, Self
 
@@ -18,12 +19,16 @@ from voicenet_edge.features import (
     Floats,
 )
 from voicenet_edge.framer import Framer
+from voicenet_edge.meter import Acoustics, Meter
+from voicenet_edge.pooling import Blocks
 from voicenet_edge.results import Event
 from voicenet_edge.utterances import Utterance
 
 _FIRST_PARTIAL_STEPS = 10  # 0.4 s of speech
 _PARTIAL_EVERY_BLOCKS = 2
 _USUAL_CHANNELS = 8
+
+OnFinal = Callable[[Event, Acoustics], None]
 
 
 class Stream:
@@ -39,12 +44,15 @@ class Stream:
         channels: int | None = None,
         source: str | None = None,
         start: Fraction = Fraction(0),
+        on_final: OnFinal | None = None,
     ) -> None:
         self.sample_rate = pcm.check_format(sample_rate, 1 if channels is None else channels)
         self._judge, self._source, self._origin = judge, source, start
         self._framer = Framer(self.sample_rate, channels) if channels else None
         self._channels_first = False
         self._encoder, self._utterance = Encoder(judge.backend), Utterance()
+        is_metered = on_final or judge.min_level_db is not None
+        self._meter, self._on_final = Meter(judge.min_level_db) if is_metered else None, on_final
         self._frames = self._next_partial = 0
         self._closed = False
 
@@ -62,7 +70,10 @@ class Stream:
         events = []
         for part in pcm.split(samples):
             self._frames += len(part)
-            events += self._advance(*framer.push(pcm.to_float(part)))
+            floats = pcm.to_float(part)
+            if self._meter:
+                self._meter.add_samples(floats, self.sample_rate)
+            events += self._advance(*framer.push(floats))
         return events
 
     def flush(self) -> list[Event]:
@@ -110,6 +121,8 @@ class Stream:
     def _forget(self) -> None:
         if self._framer:
             self._framer.clear()
+        if self._meter:
+            self._meter.clear()
         self._encoder.forget()
         self._utterance.clear()
         self._utterance.blocks_seen = self._next_partial = 0
@@ -139,7 +152,7 @@ class Stream:
         events, utterance = [], self._utterance
         for step in range(0, real_steps, STEPS_PER_BLOCK):
             block = power[step * FRAMES_PER_STEP : (step + STEPS_PER_BLOCK) * FRAMES_PER_STEP]
-            for _ in utterance.follow(self._encoder.push(block, real_steps - step)):
+            for _ in utterance.follow(self._encode(block, real_steps - step)):
                 events += self._finish()
             if (
                 utterance.has_just_grown
@@ -151,15 +164,28 @@ class Stream:
                 events.append(self._event("partial"))
         return events
 
+    def _encode(self, block: Floats, real_steps: int) -> Blocks:
+        if not (self._meter and self._framer):
+            return self._encoder.push(block, real_steps)
+        is_near = self._meter.admits(block, self._framer.channels)
+        blocks = self._encoder.push(block, real_steps * is_near)
+        self._meter.add_speech(blocks.speech[0])
+        return blocks
+
     def _is_speech(self) -> bool:
         utterance = self._utterance
         return bool(utterance.speech_steps) and utterance.evidence >= self._judge.speech_evidence
 
     def _finish(self) -> list[Event]:
-        if not self._is_speech():
-            return []
-        self._encoder.forget()
-        return [self._event("final")]
+        events = []
+        if self._is_speech():
+            self._encoder.forget()
+            events.append(self._event("final"))
+        if self._meter:
+            if events and self._on_final:
+                self._on_final(events[0], self._meter.reading())
+            self._meter.clear()
+        return events
 
     def _event(self, kind: Literal["partial", "final"]) -> Event:
         utterance = self._utterance

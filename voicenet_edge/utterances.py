@@ -23,6 +23,7 @@ class Utterance:
     def clear(self) -> None:
         self._ring[: self._rows] = 0
         self._rows = self._first_block = self._last_block = 0
+        self.blocks: list[int] = []  # the number of each row's block
         self.start_step = self.end_step = 0
         self.speech_steps = self.evidence = 0.0
 
@@ -53,6 +54,7 @@ class Utterance:
                 self.evidence += head[EVIDENCE]
                 self._ring[self._rows] = blocks.sums[index]
                 self._rows += 1
+                self.blocks.append(block)
             if self._rows and (
                 block - self._last_block >= PAUSE_BLOCKS
                 or block - self._first_block + 1 >= LONGEST_BLOCKS

@@ -53,6 +53,10 @@ class Examples:
                 harder = clean[speech_onset(clean) :][: round(SAMPLE_RATE * seconds)]
             yield DevClip(clips[index], clean, harder)
 
+    def one_clip_a_speaker(self) -> Iterator[Floats]:
+        clips = list({clip.speaker: clip for clip in self._splits.dev}.values())
+        return (read_speech(clip.path) for clip in clips[:_MOST_DEV_CLIPS])
+
     def dev_sounds(self) -> Iterator[Floats]:
         """Held-out sounds at three speeds, in short clips, and some made-up ones."""
         for sound in self._splits.dev_sounds:

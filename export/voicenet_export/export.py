@@ -6,7 +6,7 @@ import shutil
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
@@ -18,14 +18,18 @@ from voicenet_edge import features
 from voicenet_edge.backends import Backend
 from voicenet_edge.backends.onnx import CLASSIFIER_FILE, ENCODER_FILE, OnnxBackend
 from voicenet_edge.backends.tflite import MODEL_FILE, TfliteBackend
-from voicenet_edge.bundle import DESCRIPTION_FILE, Bundle, Calibration, Head, checksum
-from voicenet_edge.decision import Question
+from voicenet_edge.bundle import DESCRIPTION_FILE, Bundle, Calibration, Head, Norm, checksum
+from voicenet_edge.decision import Judge, Question
+from voicenet_edge.drift import WINDOW_UTTERANCES, measure_norms
 from voicenet_edge.errors import ExportError, UsageError
 from voicenet_edge.features import SAMPLE_RATE, Floats
+from voicenet_edge.framer import framed
 from voicenet_edge.labels import CHILD, GENDERS, AgeGroups
 from voicenet_edge.manifest import Clip
 from voicenet_edge.pooling import statistics
 from voicenet_edge.recording import hear
+from voicenet_edge.site import Site
+from voicenet_edge.stream import Stream
 from voicenet_export.calibration import age_priors, choose_speech_evidence, fit_calibration
 from voicenet_export.examples import Examples
 from voicenet_export.float_backend import FloatBackend
@@ -94,8 +98,19 @@ def export(checkpoint: Checkpoint, splits: Splits, out: Path, precision: str = "
             "agreement_with_float": agreement,
         },
     )
+    bundle = replace(bundle, norms=_norms(bundle, backends["onnx"], examples))
     _write(bundle, files)
     return bundle
+
+
+def _norms(bundle: Bundle, backend: Backend, examples: Examples) -> dict[str, Norm]:
+    """How the dev speakers sound to a stream: what a site's drift is measured from."""
+    judge, finals = Judge(bundle, backend, "onnx", Site()), []
+    for samples in examples.one_clip_a_speaker():
+        with Stream(judge, SAMPLE_RATE, on_final=lambda *final: finals.append(final)) as stream:
+            stream.feed(samples)
+            stream.flush()
+    return measure_norms(finals) if len(finals) >= WINDOW_UTTERANCES else {}
 
 
 def _convert(
@@ -140,7 +155,7 @@ def check_destination(out: Path) -> None:
 
 def listen(backend: Backend, samples: Floats) -> Heard:
     """Takes any moment of speech, so that the threshold for speech can be chosen afterwards."""
-    hearing = hear([(SAMPLE_RATE, samples[:, None])], backend, speech_evidence=-np.inf)
+    hearing = hear(framed([(SAMPLE_RATE, samples[:, None])]), backend, speech_evidence=-np.inf)
     if not hearing.tally.speech_seconds:
         return Heard(0, None, None)
     row = statistics(hearing.tally.sums[0])

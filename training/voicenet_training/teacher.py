@@ -1,6 +1,7 @@
 """A pretrained speech encoder's hidden states, computed once per clip and kept on disk."""
 
 from functools import cached_property
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import torch
 
 from voicenet_edge.errors import UsageError
-from voicenet_edge.features import FRAMES_PER_STEP, Floats
+from voicenet_edge.features import FRAMES_PER_STEP, HOP_SAMPLES, Floats, standardise
 from voicenet_training.cache import cached, digest
 from voicenet_training.config import TeacherConfig
 from voicenet_training.views import Halves, read_speech
@@ -21,8 +22,9 @@ class Teacher:
     """
 
     def __init__(self, config: TeacherConfig, cache: Path, device: torch.device) -> None:
-        self._name, self._layers, self._device = config.name, config.layers, device
-        self._folder = cache / f"teacher-{digest(repr((self._name, self._layers)).encode())}"
+        self._layers = config.layers
+        self._encoder = SpeechEncoder(config.name, device, max(config.layers))
+        self._folder = cache / f"teacher-{digest(repr((config.name, config.layers)).encode())}"
 
     def steps(self, path: Path, count: int) -> Floats:
         """(count, width): the teacher's 20 ms frames, averaged into the student's steps."""
@@ -32,22 +34,41 @@ class Teacher:
         aligned = torch.from_numpy(frames.take(np.arange(count * FRAMES_PER_STEP), 0, mode="clip"))
         return aligned.float().view(count, FRAMES_PER_STEP, -1).mean(1).numpy()
 
+    def _frames(self, path: Path) -> Halves:
+        states = self._encoder.states(read_speech(path))
+        return states[list(self._layers)].mean(0).half().cpu().numpy()
+
+
+class SpeechEncoder:
+    """A wav2vec2, HuBERT, WavLM or data2vec model, by hub name or folder, down to `depth`."""
+
+    def __init__(self, name: str, device: torch.device, depth: int | None = None) -> None:
+        self._name, self._device, self._depth = name, device, depth
+
     @cached_property
-    def _model(self) -> Any:
-        from transformers import AutoModel  # slow to import, and idle once the cache is full
+    def model(self) -> Any:
+        from transformers import AutoConfig, AutoModel  # slow, and idle once the cache is full
 
         try:
-            model = AutoModel.from_pretrained(
-                self._name, num_hidden_layers=max(self._layers), use_safetensors=True
-            )
-        except OSError as error:
+            config = AutoConfig.from_pretrained(self._name)
+            self._check(config)
+            config.num_hidden_layers = self._depth or config.num_hidden_layers
+            model = AutoModel.from_pretrained(self._name, config=config, use_safetensors=True)
+        except (OSError, ValueError) as error:
             raise UsageError(f"cannot load the teacher {self._name}: {error}") from None
-        return model.eval().to(self._device)
+        return model.float().eval().to(self._device)
+
+    def _check(self, config: Any) -> None:
+        if prod(getattr(config, "conv_stride", ())) != HOP_SAMPLES:
+            raise ValueError(
+                f"it is a {config.model_type} model with no 20 ms frames of the waveform; "
+                f"choose a wav2vec2, HuBERT, WavLM or data2vec-audio model"
+            )
+        if (self._depth or 0) > config.num_hidden_layers:
+            raise ValueError(f"it has {config.num_hidden_layers} layers, not {self._depth}")
 
     @torch.inference_mode()
-    def _frames(self, path: Path) -> Halves:
-        samples = read_speech(path)
-        audio = torch.from_numpy((samples - samples.mean()) / (samples.std() + 1e-7))
-        states = self._model(audio[None].to(self._device), output_hidden_states=True).hidden_states
-        mean = torch.stack([states[layer][0] for layer in self._layers]).mean(0)
-        return mean.half().cpu().numpy()
+    def states(self, samples: Floats) -> torch.Tensor:
+        """(layers + 1, frames, width): what the first layer is given, then each one's output."""
+        audio = torch.from_numpy(standardise(samples))[None].to(self._device)
+        return torch.cat(self.model(audio, output_hidden_states=True).hidden_states)

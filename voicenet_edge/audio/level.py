@@ -5,12 +5,16 @@ import math
 from voicenet_edge.features import Floats
 
 SILENT_DB = -120.0
+CLIPPED_SHARE = 0.001  # of samples, over which a voice is distorted
+
+
+def decibels(power: float) -> float:
+    return max(10 * math.log10(power), SILENT_DB) if power else SILENT_DB
 
 
 def level_db(samples: Floats) -> float:
     """Decibels under full scale, for samples shaped (frames, channels), leaving out DC."""
-    power = max(float(channel.var()) for channel in samples.T) if len(samples) else 0
-    return max(10 * math.log10(power), SILENT_DB) if power else SILENT_DB
+    return decibels(max(float(channel.var()) for channel in samples.T) if len(samples) else 0)
 
 
 def clipped_share(samples: Floats) -> float:

@@ -1,13 +1,13 @@
 """Samples in any of the forms that callers hold them, and the limits on what we accept."""
 
 import numbers
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from voicenet_edge.errors import AudioError
+from voicenet_edge.errors import AudioError, TooLongError
 from voicenet_edge.features import Floats
 
 MIN_RATE, MAX_RATE = 4_000, 768_000
@@ -36,7 +36,17 @@ def check_format(sample_rate: object, channels: object = 1) -> int:
 
 def check_length(frames: int, sample_rate: int) -> None:
     if frames > MAX_HOURS * 3600 * sample_rate:
-        raise AudioError(f"the audio is longer than the limit of {MAX_HOURS} hours; split it")
+        raise TooLongError(f"the audio is longer than the limit of {MAX_HOURS} hours; split it")
+
+
+def limited(chunks: Iterable[tuple[int, Floats]], seconds: float) -> Iterator[tuple[int, Floats]]:
+    """The chunks with their rates, until they pass `seconds`: a header's length can be false."""
+    heard = 0.0
+    for rate, chunk in chunks:
+        heard += len(chunk) / rate
+        if round(heard, 6) > seconds:
+            raise TooLongError(f"it is longer than the limit of {seconds:g} s")
+        yield rate, chunk
 
 
 def as_array(samples: ArrayLike) -> NDArray[Any]:

@@ -21,6 +21,7 @@ from voicenet_edge.features import SAMPLE_RATE, Floats
 from voicenet_edge.framer import Framer
 from voicenet_edge.net import VoiceNet
 from voicenet_edge.pooling import COUNT, sum_blocks
+from voicenet_edge.site import Site
 
 CLIP_SECONDS = (1, 3, 10)
 STAGE_SECONDS = 3
@@ -81,7 +82,7 @@ def _percentiles(job: Callable[[], object], runs: int, audio_seconds: float) -> 
 def _stages(net: VoiceNet, runs: int) -> dict[str, float]:
     """Each stage by itself, on what the one before it gives."""
     backend, content = load_backend(net.backend, net.bundle, 1), _wav(STAGE_SECONDS)
-    judge = Judge(net.bundle, backend, net.backend, {}, {})
+    judge = Judge(net.bundle, backend, net.backend, Site())
     ((_, samples),) = Decoding(content)
 
     def extract() -> Floats:

@@ -11,7 +11,15 @@ from voicenet_edge.cli.terminal import notice
 from voicenet_edge.coredumps import disable_core_dumps
 from voicenet_edge.errors import BundleError, UsageError, VoiceNetError
 
-_EXTRAS = {"train": "train", "export": "train", "evaluate": "report", "bench": "report"}
+_EXTRAS = {
+    "train": "train",
+    "export": "train",
+    "evaluate": "report",
+    "bench": "report",
+    "explain": "report",
+    "segment": "report",
+    "serve": "serve",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -24,12 +24,17 @@ def parser() -> ArgumentParser:
     )
     model = ArgumentParser(add_help=False, parents=[bundle])
     model.add_argument("--backend", default="onnx", help="onnx (the default) or tflite")
+    model.add_argument(
+        "--site", type=Path, metavar="TOML", help="priors, thresholds and least level"
+    )
     report = ArgumentParser(add_help=False)
     report.add_argument("--format", choices=("table", "json", "jsonl", "csv"), default="table")
     output = ArgumentParser(add_help=False)
     output.add_argument("--format", choices=("table", "jsonl", "csv"), default="table")
     device = ArgumentParser(add_help=False)
     device.add_argument("--device", help="a microphone's number, or part of its name")
+    plot = ArgumentParser(add_help=False)
+    plot.add_argument("--plot", type=_picture, metavar="FILE", help="also draw it: PNG, SVG or PDF")
     noise = ArgumentParser(add_help=False)
     noise.add_argument("--noise", type=Path, metavar="DATA", help="a manifest of noise and music")
 
@@ -50,6 +55,11 @@ def parser() -> ArgumentParser:
     )
     doctor.add_argument("--seconds", type=_positive, default=3, help="how long to listen")
 
+    _add_serve(command("serve", "the kiosk server and its page", model, device))
+
+    explain = command("explain", "what a result rests on", model, report, plot)
+    explain.add_argument("path", metavar="FILE", help="a short recording, or - for stdin")
+
     evaluate = command("evaluate", "accuracy, calibration and fairness", model, report, noise)
     evaluate.add_argument("data", type=Path, nargs="+", metavar="DATA", help="manifests to pool")
     evaluate.add_argument(
@@ -61,11 +71,10 @@ def parser() -> ArgumentParser:
         "--training", type=Path, metavar="DIR", help="refuse speakers that this run trained on"
     )
 
-    bench = command("bench", "latency, throughput and memory on this device", bundle, report)
+    bench = command("bench", "latency, throughput and memory on this device", bundle, report, plot)
     bench.add_argument("--backend", help="onnx or tflite (default: each that is installed)")
     bench.add_argument("--runs", type=_count, default=300, help="how often to time each thing")
     bench.add_argument("--seconds", type=_positive, default=4, help="how long to time listening")
-    bench.add_argument("--plot", type=Path, metavar="FILE", help="also draw the figures")
 
     train = command("train", "train, export and calibrate a model", noise)
     train.add_argument("data", type=Path, metavar="DATA", help="a manifest of labelled speech")
@@ -79,6 +88,32 @@ def parser() -> ArgumentParser:
     for maker in (train, export):
         maker.add_argument("--out", type=Path, required=True, metavar="DIR", help="the new bundle")
     return top
+
+
+def _add_serve(serve: ArgumentParser) -> None:
+    serve.add_argument("--port", type=int, default=8765, help="default: 8765; 0 takes a free one")
+    serve.add_argument("--no-microphone", action="store_true", help="serve uploads alone")
+    add = serve.add_argument_group("access").add_argument
+    add("--host", default="127.0.0.1", help="the address to bind; off loopback it needs a token")
+    add("--token-file", type=Path, metavar="FILE", help="holds the token; or set VOICENET_TOKEN")
+    add("--allow-host", action="append", default=[], metavar="NAME", help="a further Host name")
+    add("--allow-origin", action="append", default=[], metavar="URL", help="a page's origin")
+    add = serve.add_argument_group("counts").add_argument
+    add("--counts-only", action="store_true", help="let no single result out")
+    add("--counts", type=Path, metavar="FILE", help="keep the hourly counts in this SQLite file")
+    add("--expiry-days", type=_positive, metavar="N", help="default: the file's own, at first 90")
+    add("--epsilon", type=float, default=1.0, help="for an utterance (default: 1; inf: no noise)")
+    add = serve.add_argument_group("limits of uploads").add_argument
+    add("--max-upload-mb", type=_positive, default=25, metavar="N", help="default: 25")
+    add("--max-seconds", type=_positive, default=600, metavar="N", help="decoded (default: 600)")
+    add("--max-uploads", type=_count, default=4, metavar="N", help="at once (default: 4)")
+
+
+def _picture(text: str) -> Path:
+    path = Path(text)
+    if path.suffix.lower() not in (".png", ".svg", ".pdf") or not path.parent.is_dir():
+        raise ArgumentTypeError(f"{text} must end in .png, .svg or .pdf, in a folder that exists")
+    return path
 
 
 def _count(text: str) -> int:

@@ -24,14 +24,6 @@ _COLD_STARTS = 3
 def run(args: Namespace) -> int:
     if args.plot:
         from voicenet_edge.bench.plot import plot
-
-        if (
-            args.plot.suffix.lower() not in (".png", ".svg", ".pdf")
-            or not args.plot.parent.is_dir()
-        ):
-            raise UsageError(
-                f"--plot needs a .png, .svg or .pdf in a folder that exists: {args.plot}"
-            )
     rows: list[dict[str, Any]] = []
     for backend in [args.backend] if args.backend else BACKENDS:
         try:

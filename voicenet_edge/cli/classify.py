@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from voicenet_edge.cli.model import load
 from voicenet_edge.cli.output import Printer
 from voicenet_edge.cli.terminal import notice
 from voicenet_edge.errors import AudioError, UsageError
@@ -26,7 +27,7 @@ def run(args: Namespace) -> int:
     paths = [*args.paths, *(map(str, SAMPLES) if args.samples else ())]
     if not paths:
         raise UsageError("name a file or a folder, or try: voicenet classify --samples")
-    net = VoiceNet(args.model, backend=args.backend)
+    net = load(args)
     printer, failed = Printer(args.format, net.bundle), False
     for path in paths:
         for result in _results(net, path):

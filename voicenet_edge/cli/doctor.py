@@ -1,13 +1,14 @@
 """`voicenet doctor`."""
 
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
-from functools import partial
+from itertools import chain
 
-from voicenet_edge.audio.level import SILENT_DB, clipped_share, level_db
+from voicenet_edge.audio.level import CLIPPED_SHARE, SILENT_DB, clipped_share, level_db
 from voicenet_edge.audio.microphone import microphones
 from voicenet_edge.audio.watchdog import WatchedMicrophone
+from voicenet_edge.cli.model import load
 from voicenet_edge.cli.output import table_line
 from voicenet_edge.cli.terminal import printable
 from voicenet_edge.errors import BundleError, MicrophoneError, VoiceNetError
@@ -15,24 +16,21 @@ from voicenet_edge.net import VoiceNet
 from voicenet_edge.samples import SAMPLES
 
 _QUIET_DB = -60
-_CLIPPED_SHARE = 0.001
+_VISITORS_MARGIN_DB = 6  # a quieter visitor still passes; someone a few steps away does not
 
 
 def run(args: Namespace) -> int:
-    checks: list[Callable[[], Iterator[str]]] = [partial(_model, args), partial(_microphone, args)]
-    healthy = True
-    for check in checks:
-        try:
-            for finding in check():
-                print(f"ok       {printable(finding)}", flush=True)
-        except VoiceNetError as error:
-            print(f"PROBLEM  {printable(str(error))}", flush=True)
-            healthy = False
-    return 0 if healthy else 1
+    try:
+        net = load(args)
+        for finding in chain(_model(net), _microphone(net, args)):
+            print(f"ok       {printable(finding)}", flush=True)
+    except VoiceNetError as error:
+        print(f"PROBLEM  {printable(str(error))}", flush=True)
+        return 1
+    return 0
 
 
-def _model(args: Namespace) -> Iterator[str]:
-    net = VoiceNet(args.model, backend=args.backend)
+def _model(net: VoiceNet) -> Iterator[str]:
     result = net.classify(SAMPLES[0])
     if not result.gender:
         raise BundleError(
@@ -41,17 +39,21 @@ def _model(args: Namespace) -> Iterator[str]:
     yield f"the model runs on {net.backend}: the sample is {result.gender.likeliest}"
 
 
-def _microphone(args: Namespace) -> Iterator[str]:
+def _microphone(net: VoiceNet, args: Namespace) -> Iterator[str]:
     for device in microphones():
         yield (
             f"microphone {device.index}: {device.name}, {device.sample_rate} Hz, "
             f"{device.channels} channels{' (default)' * device.is_default}"
         )
-    net = VoiceNet(args.model, backend=args.backend)
     microphone = WatchedMicrophone(args.device, lambda _: None)
     device, loudest, clipped, events = microphone.device, SILENT_DB, 0.0, []
     yield f"listening to {device.name} for {args.seconds:g} s: say something"
-    stream = net.stream(device.sample_rate, channels=device.channels)
+    voices: list[float] = []
+    stream = net.stream(
+        device.sample_rate,
+        channels=device.channels,
+        on_final=lambda _, sound: voices.append(sound.level_db),
+    )
     with closing(microphone.chunks()) as chunks, stream:
         for chunk in chunks:
             if chunk is None and microphone.is_silent:
@@ -73,10 +75,15 @@ def _microphone(args: Namespace) -> Iterator[str]:
             "settings), allow this program to use it, or choose another with --device"
         )
     measured = f"level {loudest:.0f} dB at its loudest, {clipped:.1%} of samples clipped"
-    if clipped > _CLIPPED_SHARE:
+    if clipped > CLIPPED_SHARE:
         raise MicrophoneError(f"{measured}; lower the input gain")
     if loudest < _QUIET_DB:
         raise MicrophoneError(f"{measured}; raise the input gain, or move closer")
     yield measured
     finals = [" ".join(table_line(event).split()) for event in events if event.event == "final"]
     yield f"heard: {finals[-1]}" if finals else "heard no speech"
+    if voices:
+        yield (
+            f"to leave out voices well under that one, put this in the --site file: "
+            f"min_level_db = {max(voices) - _VISITORS_MARGIN_DB:.0f}"
+        )

@@ -3,13 +3,13 @@
 import json
 from argparse import Namespace
 
+from voicenet_edge.cli.model import load
 from voicenet_edge.cli.output import aligned, write_csv
 from voicenet_edge.cli.terminal import notice
 from voicenet_edge.errors import UsageError
 from voicenet_edge.evaluation.page import render_page
 from voicenet_edge.evaluation.report import evaluate
 from voicenet_edge.evaluation.tables import Table, tables
-from voicenet_edge.net import VoiceNet
 
 
 def run(args: Namespace) -> int:
@@ -20,7 +20,7 @@ def run(args: Namespace) -> int:
             f"--html needs a name ending in .html, in a folder that exists: {args.html}"
         )
     report = evaluate(
-        VoiceNet(args.model, backend=args.backend),
+        load(args),
         args.data,
         split=args.split,
         noise=args.noise,

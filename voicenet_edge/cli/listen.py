@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from voicenet_edge.cli.model import load
 from voicenet_edge.cli.output import Printer
 from voicenet_edge.cli.terminal import notice
 from voicenet_edge.errors import AudioError, UsageError
@@ -27,7 +28,7 @@ def run(args: Namespace) -> int:
         raise UsageError(
             "--rate and --channels describe --stdin; a microphone is opened at its own"
         )
-    net = VoiceNet(args.model, backend=args.backend)
+    net = load(args)
     if args.stdin:
         channels = 1 if args.channels is None else args.channels
         try:

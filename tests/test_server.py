@@ -1,0 +1,229 @@
+import asyncio
+import json
+import re
+import socket
+import sqlite3
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+import psutil
+import pytest
+from media import silence, voicenet, written
+from prometheus_client.parser import text_string_to_metric_families
+from serving import Server
+from virtual_microphone import wait_until
+
+from voicenet_edge.kiosk import Kiosk
+from voicenet_edge.samples import MAN, WOMAN
+from voicenet_edge.server.broadcast import Broadcast
+from voicenet_edge.server.routes import Api
+from voicenet_edge.server.uploads import Limits
+
+TOKEN = "a-token-for-this-test-only"
+SHOP = "http://localhost:3000"
+
+
+@pytest.fixture(scope="module")
+def server():
+    limits = ("--max-upload-mb", 3, "--max-seconds", 100, "--max-uploads", 2)
+    listed = ("--allow-origin", f"{SHOP}/", "--allow-host", "Kiosk.test")
+    with Server("--no-microphone", *limits, *listed) as running:
+        yield running
+    assert running.log.count("\n") == 1, running.log
+
+
+def gauges(server):
+    families = text_string_to_metric_families(server.get("/metrics").text)
+    return {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
+
+
+def final(events):
+    return next(event for event in events if event.get("event") == "final")
+
+
+def test_an_upload_gets_the_librarys_result(server, net):
+    content = WOMAN.read_bytes()
+    wanted = net.classify(content).to_dict()
+    assert server.post("/v1/classify", content=content).json() == wanted
+    assert server.post("/v1/classify", content=iter([content[:99], content[99:]])).json() == wanted
+
+
+@pytest.mark.parametrize(
+    ("request_", "status", "cause"),
+    [
+        ({"content": b""}, 422, "empty"),
+        ({"content": b"a shopping list"}, 422, "the audio: "),
+        ({"content": bytes(3_000_001)}, 413, "3 MB"),
+        ({"content": [bytes(2_000_000)] * 2}, 413, "3 MB"),
+        ({"content": written(silence(101), kind="FLAC")}, 413, "100 s"),
+        ({"files": {"file": b"RIFF"}}, 415, "--data-binary"),
+    ],
+)
+def test_a_bad_upload_is_told_why(server, request_, status, cause):
+    answer = server.post("/v1/classify", **request_)
+    assert (answer.status_code, cause in answer.json()["error"]) == (status, True)
+
+
+def test_a_declared_size_is_refused_before_the_body_is_sent(server):
+    with server.raw("POST /v1/classify", "Content-Length: 9000000000") as connection:
+        assert b" 413 " in connection.recv(1000)
+
+
+def test_uploads_past_the_limit_are_refused_until_one_ends(server):
+    with ExitStack() as stack:
+        for _ in range(2):
+            stack.enter_context(server.raw("POST /v1/classify", "Content-Length: 100"))
+        wait_until(lambda: gauges(server)["voicenet_uploads",] == 2)
+        assert server.post("/v1/classify", content=b"x").status_code == 429
+    wait_until(lambda: server.post("/v1/classify", content=MAN.read_bytes()).status_code == 200)
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "localhost:1"}, 200),
+        ({"Host": "[::1]:8765"}, 200),
+        ({"Host": "KIOSK.test"}, 200),
+        ({"Host": "other.test"}, 400),
+        ({"Host": "localhost.other.test"}, 400),
+        ({"Host": "localhost:8765", "Origin": "http://localhost:8765"}, 200),
+        ({"Origin": SHOP}, 200),
+        ({"Origin": "http://localhost:3001"}, 403),
+        ({"Origin": "null"}, 403),
+    ],
+)
+def test_only_listed_hosts_and_origins_are_served(server, headers, status):
+    answer = server.post("/v1/resume", headers=headers)
+    assert answer.status_code == status
+    assert answer.headers.get("access-control-allow-origin") == (
+        SHOP if headers.get("Origin") == SHOP else None
+    )
+
+
+def test_it_binds_to_loopback_and_needs_a_token_to_bind_elsewhere(server):
+    bound = [c for c in psutil.Process(server.process.pid).net_connections() if not c.raddr]
+    assert [c.laddr.ip for c in bound] == ["127.0.0.1"]
+    for options, cause in (
+        (("--host", "0.0.0.0"), "needs a token"),
+        (("--port", server.port), "cannot serve"),
+        (("--allow-origin", "*"), "not an origin"),
+    ):
+        done = voicenet("serve", "--no-microphone", *options)
+        assert (done.returncode, cause in done.stderr) == (2, True)
+
+
+def test_a_token_is_needed_on_every_route_and_is_never_logged():
+    with Server("--no-microphone", VOICENET_TOKEN=TOKEN) as server:
+        for path in ("/", "/v1/events", "/v1/stats", "/metrics", "/healthz?token=wrong"):
+            assert server.get(path).status_code == 401
+        assert server.get("/healthz", headers={"Authorization": f"Bearer {TOKEN}"}).is_success
+        assert server.get(f"/?token={TOKEN}").headers["location"] == "/"
+        assert server.get("/v1/stats").is_success  # by the cookie
+    assert TOKEN not in server.log
+
+
+def test_the_openapi_document_has_every_route(server, net):
+    document = server.get("/openapi.json").json()
+    routes = Api(Kiosk(net), Limits(1, 1, 1)).routes
+    described = {(path, m.upper()) for path, methods in document["paths"].items() for m in methods}
+    assert described == {(r.path, m) for r in routes for m in r.methods - {"HEAD"}}
+    for schema, answer in {
+        "Result": server.post("/v1/classify", content=MAN.read_bytes()),
+        "Stats": server.get("/v1/stats"),
+        "Settings": server.get("/v1/settings"),
+        "Health": server.get("/healthz"),
+        "Status": server.post("/v1/resume"),
+        "Error": server.get("/nothing"),
+    }.items():
+        assert (
+            answer.json().keys() == document["components"]["schemas"][schema]["properties"].keys()
+        )
+
+
+@pytest.mark.parametrize("body", ["", "[]", "{}", '{"age": "old"}', '{"name": null}', '"male"'])
+def test_a_correction_must_name_the_models_labels(server, body):
+    assert server.post("/v1/corrections", content=body).status_code == 422
+
+
+def test_a_large_upload_never_reaches_the_disk(needs, woman, tmp_path):
+    needs("strace")
+    trace = [
+        "strace",
+        "-D",
+        "-f",
+        "-qq",
+        "-o",
+        tmp_path / "calls",
+        "-e",
+        "trace=openat,creat,connect",
+    ]
+    with Server("--no-microphone", prefix=trace, PYTHONDONTWRITEBYTECODE="1") as server:
+        content = written(woman, 192_000, subtype="DOUBLE")
+        assert len(content) > 5e6
+        assert server.post("/v1/classify", content=content).json()["status"] == "ok"
+    calls = (tmp_path / "calls").read_text()
+    assert "encoder.onnx" in calls
+    assert not re.findall(r".*(?:O_WRONLY|O_RDWR|O_TMPFILE|creat\(|connect\().*", calls)
+
+
+def test_events_reach_every_client_past_stalled_ones_and_no_total_moves(microphone):
+    with Server() as server, ExitStack() as stack:
+        stack.enter_context(server.raw("GET /v1/events?status=1"))
+        stack.enter_context(server.raw("POST /v1/classify", "Content-Length: 100"))
+        clients = [stack.enter_context(server.events()) for _ in range(5)]
+        before = gauges(server)
+        microphone.play(WOMAN)
+        heard = [final(events) for events in clients]
+        assert heard[0]["gender"]["label"] == "female"
+        assert heard == heard[:1] * 5
+        moved = {key[0] for key, value in gauges(server).items() if before.get(key) != value}
+        assert moved <= {"voicenet_state", "voicenet_last_hour"}  # the latter as an hour turns
+    assert "female" not in server.log
+
+
+def test_a_client_that_reads_nothing_is_dropped_alone():
+    async def main():
+        broadcast = Broadcast()
+        stalled, reading = (broadcast.response(None).body_iterator for _ in range(2))
+        await anext(stalled), await anext(reading)
+        for number in range(300):
+            broadcast.send({"number": number})
+            assert json.loads((await anext(reading))[5:]) == {"number": number}
+        assert len(broadcast) == 1
+
+    asyncio.run(main())
+
+
+def test_counts_only_lets_no_result_out(microphone, tmp_path):
+    counts = tmp_path / "counts.sqlite"
+    with Server("--counts-only", "--counts", counts) as server:
+        assert server.post("/v1/classify", content=MAN.read_bytes()).status_code == 403
+        with server.events("?status=1") as messages:
+            microphone.play(WOMAN).wait()
+            server.post("/v1/pause")
+            for message in messages:
+                assert (message.get("event"), message["level_db"]) == (None, -120)
+                if message["state"] == "paused":
+                    break
+    query = "SELECT sum(count) FROM open WHERE name = 'gender/female'"
+    with sqlite3.connect(counts) as database:
+        (closed,) = database.execute("SELECT count(*) FROM closed").fetchone()
+        assert closed or database.execute(query).fetchone()[0] >= 1
+
+
+def test_the_systemd_unit_verifies_and_its_watchdog_is_fed(needs, tmp_path):
+    needs("systemd-analyze")
+    unit = (Path(__file__).parents[1] / "examples/voicenet.service").read_text()
+    program, *arguments = re.search(r"^ExecStart=(.*)", unit, re.M)[1].split()
+    (tmp_path / "voicenet.service").write_text(unit.replace(program, "/bin/true"))
+    done = subprocess.run(
+        ["systemd-analyze", "verify", tmp_path / "voicenet.service"], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stdout + done.stderr) == (0, "")
+    options = [word.replace("${STATE_DIRECTORY}", str(tmp_path)) for word in arguments[1:]]
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(address := str(tmp_path / "notify"))
+        manager.settimeout(20)
+        with Server("--no-microphone", *options, NOTIFY_SOCKET=address):
+            assert [manager.recv(99) for _ in range(3)] == [b"READY=1", *[b"WATCHDOG=1"] * 2]

@@ -1,0 +1,74 @@
+"""`voicenet serve`."""
+
+import logging
+import os
+import signal
+import socket
+from argparse import Namespace
+
+import uvicorn
+
+from voicenet_edge.cli.model import load
+from voicenet_edge.cli.terminal import notice
+from voicenet_edge.errors import MicrophoneError, UsageError
+from voicenet_edge.kiosk import Counts, Kiosk
+from voicenet_edge.server.access import TOKEN_VARIABLE, Access
+from voicenet_edge.server.app import create_app
+from voicenet_edge.server.uploads import Limits
+
+_SHUTDOWN_SECONDS = 2
+
+
+def run(args: Namespace) -> int:
+    access = Access(args.host, args.allow_host, args.allow_origin, _token(args))
+    limits = Limits(args.max_upload_mb, args.max_seconds, args.max_uploads)
+    logging.basicConfig(format="voicenet: %(message)s")
+    net = load(args)
+    with (
+        _bind(args.host, args.port) as port,
+        Counts(
+            net.bundle, args.counts, epsilon=args.epsilon, expiry_days=args.expiry_days
+        ) as counts,
+        Kiosk(net, counts, counts_only=args.counts_only) as kiosk,
+    ):
+        try:
+            if not args.no_microphone:
+                kiosk.start(args.device)
+        except MicrophoneError as error:
+            raise MicrophoneError(f"{error} (--no-microphone serves uploads alone)") from None
+        config = uvicorn.Config(
+            create_app(kiosk, access, limits),
+            log_config=None,
+            access_log=False,
+            ws="none",
+            lifespan="on",
+            server_header=False,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+        )
+        # uvicorn raises the signal again once it has stopped, which would skip the last count.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: None)
+        host = f"[{args.host}]" if ":" in args.host else args.host
+        notice(f"serving http://{host}:{port.getsockname()[1]}/ ; no audio is kept")
+        uvicorn.Server(config).run([port])
+    return 0
+
+
+def _token(args: Namespace) -> str | None:
+    if not args.token_file:
+        return os.environ.get(TOKEN_VARIABLE)
+    try:
+        return str(args.token_file.read_text(encoding="utf-8-sig")).strip()
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot read the token in {args.token_file}: {error}") from None
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        bound = socket.create_server((host, port), family=family)
+    except (OSError, OverflowError) as error:
+        raise UsageError(f"cannot serve on {host}, port {port}: {error}") from None
+    # Connections inherit it. Without it, a body waits 40 ms for its headers to be acknowledged.
+    bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return bound

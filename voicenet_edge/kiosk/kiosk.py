@@ -1,0 +1,160 @@
+"""Listens, counts and monitors in the background, and lets visitors correct it or opt out."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import Self
+
+from voicenet_edge.audio.level import SILENT_DB
+from voicenet_edge.drift import DriftMonitor
+from voicenet_edge.errors import DataError, UsageError
+from voicenet_edge.kiosk.counts import Counts
+from voicenet_edge.listener import CLOSE_SECONDS, Listener
+from voicenet_edge.net import VoiceNet
+from voicenet_edge.results import Event
+
+OPT_OUT_SECONDS = 300
+_TICK_SECONDS = 1
+
+_log = logging.getLogger("voicenet_edge")
+
+
+class Kiosk:
+    """With `counts_only`, no event is handed out, and no level, which would show each utterance.
+
+    The caller keeps `counts`, and closes it after the kiosk.
+    """
+
+    def __init__(
+        self, net: VoiceNet, counts: Counts | None = None, *, counts_only: bool = False
+    ) -> None:
+        self.net, self.counts_only = net, counts_only
+        self.counts = counts or Counts(net.bundle)
+        self._monitor = DriftMonitor(net.bundle)
+        self._subscribers: list[Callable[[Event], None]] = []
+        self._listener: Listener | None = None
+        self._threads: list[threading.Thread] = []
+        self._closed, self._lock = threading.Event(), threading.RLock()
+        self._paused, self._opted_out_until = False, -math.inf
+        self._heard_start: float | None = None
+        self._corrected_start: float | None = None
+        self._faults: dict[str, str] = {}
+
+    def subscribe(self, on_event: Callable[[Event], None]) -> None:
+        """`on_event` runs on the kiosk's thread, and must return quickly."""
+        if self.counts_only:
+            raise UsageError("a counts-only kiosk hands out no events")
+        self._subscribers.append(on_event)
+
+    def start(self, device: int | str | None = None) -> Self:
+        """Opens the microphone, and returns at once."""
+        if self._listener:
+            raise UsageError("the kiosk has already been started")
+        self._listener = self.net.listen(device, on_final=self._monitor.observe)
+        self._apply_pauses()
+        self._threads = [
+            threading.Thread(target=job, name="voicenet kiosk", daemon=True)
+            for job in (self._relay, self._keep_time)
+        ]
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    @property
+    def state(self) -> str:
+        """A listener's state, or `opted_out`; `off` before `start`; `closed` after a fault too."""
+        if not self._listener:
+            return "off"
+        if not all(thread.is_alive() for thread in self._threads):
+            return "closed"
+        return "opted_out" if self.opt_out_seconds else self._listener.state
+
+    @property
+    def level_db(self) -> float:
+        return self._listener.level_db if self._listener and not self.counts_only else SILENT_DB
+
+    @property
+    def warnings(self) -> Mapping[str, str]:
+        return {**self._monitor.warnings, **self._faults}
+
+    @property
+    def opt_out_seconds(self) -> int:
+        """How much longer a visitor's opt-out lasts."""
+        return math.ceil(max(self._opted_out_until - time.monotonic(), 0))
+
+    def pause(self) -> None:
+        """For the operator. Neither `opt_in` nor the end of an opt-out undoes it."""
+        self._paused = True
+        self._apply_pauses()
+
+    def resume(self) -> None:
+        """Undoes `pause`, but not a visitor's opt-out."""
+        self._paused = False
+        self._apply_pauses()
+
+    def opt_out(self, seconds: float = OPT_OUT_SECONDS) -> None:
+        """Stops listening for a while. The open utterance is neither handed out nor counted."""
+        with self._lock:
+            is_new, self._opted_out_until = not self.opt_out_seconds, time.monotonic() + seconds
+            self._apply_pauses()
+        if is_new:
+            self._record(self.counts.add_feedback, "opted_out")
+
+    def opt_in(self) -> None:
+        self._opted_out_until = -math.inf
+        self._apply_pauses()
+
+    def correct(self, *, gender: bool = False, age: bool = False) -> None:
+        """Counts that the latest estimate was wrong: once, and without what would be right."""
+        if not (gender or age):
+            raise UsageError("a correction names the gender, the age or both")
+        with self._lock:
+            is_new = self._heard_start != self._corrected_start
+            self._corrected_start = self._heard_start
+        if is_new:
+            kind = "both" if gender and age else "gender" if gender else "age"
+            self._record(self.counts.add_feedback, f"corrected_{kind}")
+
+    def close(self) -> None:
+        """Releases the microphone, after counting the open utterance."""
+        self._closed.set()
+        if self._listener:
+            self._listener.close()
+        for thread in self._threads:
+            thread.join(CLOSE_SECONDS)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _apply_pauses(self) -> None:
+        with self._lock:
+            if listener := self._listener:
+                (listener.pause if self._paused or self.opt_out_seconds else listener.resume)()
+
+    def _relay(self) -> None:
+        for event in self._listener or ():
+            if not self.opt_out_seconds:
+                self._heard_start = event.start
+                for on_event in self._subscribers:
+                    on_event(event)
+                if event.event == "final":
+                    self._record(self.counts.add, event)
+
+    def _keep_time(self) -> None:
+        while not self._closed.wait(_TICK_SECONDS):
+            self._apply_pauses()
+            self._record(self.counts.roll)
+
+    def _record(self, write: Callable[..., None], *what: object) -> None:
+        """A full disk must not stop the kiosk, nor a visitor from opting out."""
+        try:
+            write(*what)
+        except DataError as error:
+            if not self._faults:
+                _log.error(str(error))
+            self._faults["counts"] = f"some counts were lost: {error}"

@@ -1,0 +1,1 @@
+"""`voicenet serve`: a kiosk over HTTP."""

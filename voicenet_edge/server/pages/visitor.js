@@ -1,0 +1,120 @@
+import { $, STATES, element, follow, get, post, say, words } from "./shared.js";
+
+const SHOWN_SECONDS = 12; // long enough to read and correct, and gone before the next visitor
+const FORM_SECONDS = 60;
+const QUIETEST_DB = -70;
+const TASKS = ["gender", "age"];
+const DETAILS = {
+  paused: "Nothing is being heard.",
+  muted: "Nothing can be heard. Please tell a member of staff.",
+  lost: "Reconnecting. If this stays, please tell a member of staff.",
+  closed: "Reconnecting.",
+};
+
+const settings = await get("v1/settings");
+const dialog = $("#correction");
+const form = dialog.querySelector("form");
+let status = { state: "closed" };
+let shown = null; // for each task, { label, note }
+let shownTimer, formTimer;
+
+function name(task, label) {
+  if (task === "gender") return words(label);
+  const index = settings.labels.age.indexOf(label);
+  const [start, next] = settings.age_starts.slice(index);
+  const years = next === undefined ? `${start}+` : start ? `${start}–${next - 1}` : `under ${next}`;
+  return `${words(label)} (${years})`;
+}
+
+function show(estimate) {
+  shown = estimate;
+  clearTimeout(shownTimer);
+  if (shown) shownTimer = setTimeout(show, 1000 * SHOWN_SECONDS, null);
+  else say($("#spoken"), "");
+  render();
+}
+
+function headline() {
+  if (status.state === "opted_out") {
+    const minutes = Math.ceil(status.opt_out_seconds / 60);
+    return [STATES.opted_out, `Listening starts again in ${minutes} min, or when you ask.`];
+  }
+  if (status.state !== "listening") return [STATES[status.state], DETAILS[status.state] ?? ""];
+  if (settings.counts_only) return [STATES.listening, "Voices are only counted. No estimate is shown."];
+  return shown ? ["This voice sounds like", ""] : ["No one speaking", "Say a sentence to try it."];
+}
+
+function render() {
+  const listening = status.state === "listening";
+  const [title, detail] = headline();
+  document.body.dataset.state = status.state;
+  say($("#headline"), title);
+  say($("#detail"), detail);
+  $("#estimate").hidden = $("#wrong").hidden = !(listening && shown);
+  $("#meter").hidden = !listening || settings.counts_only;
+  $("#level").value = status.level_db - QUIETEST_DB;
+  say($("#opt"), status.state === "opted_out" ? "Listen again" : "Stop listening to me");
+  for (const task of shown ? TASKS : []) {
+    const { label, note, blank } = shown[task];
+    $(`#${task}`).classList.toggle("unsure", !label);
+    say($(`#${task} .answer`), label ? name(task, label) : blank);
+    say($(`#${task} .confidence`), note);
+  }
+}
+
+function announce() {
+  const parts = TASKS.map((task) => [...$(`#${task}`).children].map((node) => node.textContent).join(", "));
+  say($("#spoken"), parts.join(". "));
+}
+
+function fromEvent(event, task) {
+  const { label, confidence } = event[task];
+  if (label) return { label, note: `${Math.min(Math.round(100 * confidence), 99)}% confident` };
+  if (event.warnings.includes("mixed")) return { blank: "Not sure", note: "More than one voice" };
+  if (event.age.label === "child") return { blank: "Not estimated", note: "For a child's voice" };
+  return { blank: "Not sure", note: "Too uncertain to say" };
+}
+
+follow({
+  status(next) {
+    status = next;
+    if (status.state === "listening") render();
+    else show(null);
+  },
+  message(event) {
+    if (status.state === "opted_out" || dialog.open) return;
+    show(Object.fromEntries(TASKS.map((task) => [task, fromEvent(event, task)])));
+    if (event.event === "final") announce();
+  },
+  correction(labels) {
+    const corrected = (task) => ({ label: labels[task], blank: "Not said", note: "As you told us" });
+    const kept = (task) => shown?.[task] ?? { blank: "Not sure", note: "" };
+    show(Object.fromEntries(TASKS.map((task) => [task, (task in labels ? corrected : kept)(task)])));
+    announce();
+  },
+});
+
+for (const task of TASKS) {
+  const choices = settings.labels[task].map((label) => [label, name(task, label)]);
+  choices.push(["", task === "gender" ? "Neither, or rather not say" : "Rather not say"]);
+  for (const [value, text] of choices) {
+    const input = element("input", { type: "radio", name: task, value });
+    form.querySelector(`fieldset[name=${task}]`).append(element("label", {}, input, text));
+  }
+}
+
+$("#opt").onclick = () => post(status.state === "opted_out" ? "v1/opt-in" : "v1/opt-out");
+$("#wrong").onclick = () => {
+  form.reset();
+  dialog.returnValue = "";
+  dialog.showModal();
+  formTimer = setTimeout(() => dialog.close(), 1000 * FORM_SECONDS);
+};
+dialog.onclose = () => {
+  clearTimeout(formTimer);
+  const changed = [...new FormData(form)].filter(([task, label]) => label !== shown?.[task].label);
+  if (dialog.returnValue === "send" && changed.length) {
+    post("v1/corrections", Object.fromEntries(changed.map(([task, label]) => [task, label || null])));
+  }
+  form.reset();
+};
