@@ -1,4 +1,4 @@
-"""Times inaSpeechSegmenter for speed.py, in its own environment: a JSON list of paths a line."""
+"""inaSpeechSegmenter in its own environment: for each line of paths, CPU seconds and segments."""
 
 import contextlib
 import json
@@ -17,9 +17,8 @@ def main() -> None:
     for line in sys.stdin:
         start = sum(os.times()[:4])  # with its FFmpeg child processes
         with contextlib.redirect_stdout(sys.stderr):
-            for path in json.loads(line):
-                segmenter(path)
-        print(sum(os.times()[:4]) - start, flush=True)
+            segments = [segmenter(path) for path in json.loads(line)]
+        print(json.dumps([sum(os.times()[:4]) - start, segments], default=float), flush=True)
 
 
 if __name__ == "__main__":

@@ -46,7 +46,8 @@ window.seen = [];
 window.EventSource = class extends EventSource {
   constructor(url) {
     super(url);
-    this.onmessage = ({ data }) => requestAnimationFrame(() => seen.push([JSON.parse(data).at, Date.now()]));
+    this.onmessage = ({ data }) =>
+      requestAnimationFrame(() => seen.push([JSON.parse(data).at, Date.now()]));
   }
 };
 """
@@ -63,7 +64,8 @@ def connect(server: Any) -> http.client.HTTPConnection:
 
 def event_latency(folder: Path, clip: bytes, loaded: bool) -> str:
     long, done = encoded(speech(20, 44100, 2), 44100, "mp3", "libmp3lame", 25), threading.Event()
-    stamps, uploads = folder / "stamps", []
+    stamps = folder / "stamps"
+    uploads: list[int] = []
 
     def keep_uploading(content: bytes) -> None:
         with closing(connect(server)) as connection:

@@ -95,7 +95,7 @@ def peers(paths: list[Path], args: argparse.Namespace) -> None:
             for _ in range(4):
                 own.append(timing.interleaved({"": net.classify}, some, 1)[""])
                 print(json.dumps(list(map(str, some))), file=ina.stdin, flush=True)
-                passes.append(float(ina.stdout.readline()))
+                passes.append(json.loads(ina.stdout.readline())[0])
             ina.stdin.close()
         times = {
             "onnx": statistics.median(own[1:]),

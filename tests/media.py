@@ -13,6 +13,7 @@ import soxr
 
 RATE = 16000
 VOICENET = [sys.executable, "-m", "voicenet_edge"]
+LOOPBACK_ONLY = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
 
 
 def voicenet(*arguments, stdin=b"", **options):

@@ -1,3 +1,5 @@
+import unicodedata
+
 import pytest
 
 from voicenet_edge import DataError
@@ -29,6 +31,7 @@ def read(tmp_path):
         CLEAN.replace("female", "F").replace(",male", ",male_masculine"),
         CLEAN.replace("34", "34.0").replace("sixties", "60-69"),
         CLEAN.replace("/", "\\"),
+        CLEAN.replace("path,speaker,gender", "File,speaker_id,Sex"),
     ],
 )
 def test_a_manifest_as_people_save_it(read, text, tmp_path):
@@ -61,9 +64,46 @@ def test_ages_fall_in_their_groups(read, age, group):
         (CLEAN.replace("34", "34,5"), "row 2: more cells"),
         (CLEAN.replace("speaker", "who"), "no speaker column"),
         (CLEAN.encode("cp1252"), "UTF-8"),
+        (CLEAN.replace(",34", ',"34').replace("sixties", 'sixties"'), "row 2: a quote"),
         ("", "no header"),
     ],
 )
 def test_what_is_ambiguous_is_named(read, text, cause):
     with pytest.raises(DataError, match=cause):
         read(text)
+
+
+def test_a_name_with_an_accent_is_found_however_it_is_composed(read, tmp_path):
+    (tmp_path / "clips").mkdir()
+    (tmp_path / "clips/zoë.wav").touch()
+    assert read(unicodedata.normalize("NFD", CLEAN)) == read(CLEAN)
+
+
+def test_a_group_name_means_the_models_own_group(read, tmp_path):
+    read(CLEAN.replace("34", "Adult").replace("sixties", "under 18"))
+    ages = AgeGroups(("minor", "adult"), (0, 18))
+    assert [ages.name_of(clip.age) for clip in read_manifest(tmp_path, ages)] == ["adult", "minor"]
+
+
+def test_a_release_of_common_voice(tmp_path):
+    (tmp_path / "en/clips").mkdir(parents=True)
+    header = "client_id\tpath\tsentence\tage\tgender\tlocale\n"
+    tables = {
+        "train": 'a\t1.mp3\t"Hello, she said\tfourties\tfemale\ten\nb\t2\tBye"\t\t\ten\n',
+        "test": "c\t3.mp3\tNo\tforties\tmale_masculine\ten\n",
+        "validated": "c\t3.mp3\tNo\t\t\ten\nc\t4.mp3\tSo\t\tother\ten\nd\t5.mp3\tSo\tteens\t\ten\n",
+    }
+    for name, rows in tables.items():
+        (tmp_path / f"en/{name}.tsv").write_text(header + rows)
+    clips = read_manifest(tmp_path / "en")
+    assert clips == read_manifest(tmp_path)
+    assert sorted((c.path, c.speaker, c.gender, c.split) for c in clips) == [
+        (tmp_path / f"en/clips/{number}.mp3", *rest)
+        for number, *rest in [
+            (1, "a", "female", "train"),
+            (2, "b", None, "train"),
+            (3, "c", "male", "test"),
+            (4, "c", None, "test"),
+            (5, "d", None, "train"),
+        ]
+    ]

@@ -1,9 +1,14 @@
 """A tiny model, trained on the two samples at several speeds, exported and run."""
 
 import csv
+import io
 import json
+import os
 import shutil
+import subprocess
+import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +17,7 @@ import soundfile
 import soxr
 import torch
 import transformers
-from media import RATE
+from media import LOOPBACK_ONLY, RATE
 
 from voicenet_edge import DataError, UsageError, VoiceNet, features, pooling
 from voicenet_edge.cli import main
@@ -20,13 +25,17 @@ from voicenet_edge.labels import AgeGroups, AgeRange
 from voicenet_edge.manifest import Clip
 from voicenet_edge.samples import MAN, WOMAN
 from voicenet_export import export as exporting
-from voicenet_export.calibration import fit_calibration
+from voicenet_export.calibration import Examples, fit_calibration
+from voicenet_export.voice_space import _speech_rows, fit_voice_space
 from voicenet_models import DEFAULT_BUNDLE, DEFAULT_CHECKPOINT
 from voicenet_training import fit, network, run
+from voicenet_training.audit import audit
+from voicenet_training.cache import digest
 from voicenet_training.checkpoint import load_checkpoint
-from voicenet_training.config import Config, read_config
+from voicenet_training.config import Config, TeacherConfig, read_config
 from voicenet_training.splits import read_splits, split_clips
 from voicenet_training.targets import labels_of, sampling_weights
+from voicenet_training.teacher import Teacher
 
 TINY = """
 steps = 120
@@ -39,7 +48,6 @@ width = 16
 hidden = 32
 blocks = 2
 embedding = 16
-teacher_width = 32
 [teacher]
 name = '{teacher}'
 layers = [1]
@@ -70,8 +78,8 @@ def project(tmp_path_factory, woman, man):
             rows.append(
                 f"{name}.wav,speaker-{name},{gender},{age},{'train' if index % 3 else 'dev'}"
             )
-    (folder / "never.wav").write_text("reading this test clip would fail the run")
-    (folder / "manifest.csv").write_text("\n".join([*rows, "never.wav,held-out,male,40,test"]))
+    soundfile.write(folder / "never.wav", man[3 * RATE :], RATE)
+    (folder / "manifest.csv").write_text("\n".join([*rows, "never.wav,held-out,male,70,test"]))
     arguments = ["train", folder, "--config", folder / "tiny.toml", "--out", folder / "model"]
     assert main(list(map(str, arguments))) == 0
     return folder
@@ -94,6 +102,106 @@ def test_the_bundle_holds_no_speaker_ids_or_paths(project):
     assert len(heard["trained"]) + len(heard["calibrated"]) == 18
 
 
+def test_the_report_and_card_are_on_the_test_speaker_alone(project):
+    report = json.loads((project / "model/report.json").read_text())
+    assert (report["speakers"], report["gender"]["confusion"]["male"]["male"]) == (1, 1)
+    card = (project / "model/MODEL_CARD.md").read_text()
+    assert all(words in card for words in ("age verification", "adult is empty", "UAR"))
+    (taught,) = (project / "model-training/cache").glob("teacher-*")
+    assert len(list(taught.iterdir())) == 12
+    assert not (taught / f"{digest((project / 'never.wav').read_bytes())}.npy").exists()
+
+
+def test_two_processes_fine_tune_to_other_age_groups_with_no_teacher(project, tmp_path, needs):
+    needs("unshare", "ip")
+    (tmp_path / "site.toml").write_text(
+        "steps = 60\nbatch = 8\ndata = {synthetic_sounds = 4, rooms = 1}\n"
+        "ages = {older = 50, younger = 0}"
+    )
+    # As on a machine that the TFLite converter has no wheel for.
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['litert_torch'] = None")
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    command = ["train", project, "--from", "default", "--config", tmp_path / "site.toml"]
+    done = subprocess.run(
+        [
+            *LOOPBACK_ONLY,
+            *launch,
+            "--master-addr=127.0.0.1",
+            "-m",
+            "voicenet_edge",
+            *command,
+            "--out",
+            tmp_path / "model",
+        ],
+        env={
+            **os.environ,
+            "PYTHONPATH": str(tmp_path),
+            "GLOO_SOCKET_IFNAME": "lo",
+            "CUDA_VISIBLE_DEVICES": "",
+        },
+        capture_output=True,
+        text=True,
+        timeout=280,
+    )
+    assert done.returncode == 0, done.stderr
+    assert [done.stderr.count(words) for words in ("on 2 ", "step 60 of", "ONNX alone")] == [1] * 3
+    net = VoiceNet(tmp_path / "model")
+    assert [net.classify(sample).age.label for sample in (WOMAN, MAN)] == ["younger", "older"]
+    assert not list((tmp_path / "model-training/cache").glob("teacher-*"))
+
+
+def test_recalibration_fits_a_site_and_leaves_absent_classes_possible(project, net, tmp_path):
+    assert main(["calibrate", str(project), "--out", str(tmp_path / "site")]) == 0
+    for backend in ("onnx", "tflite"):
+        site = VoiceNet(tmp_path / "site", backend=backend)
+        before, after = (one.classify(MAN).age.probabilities for one in (net, site))
+        assert after["senior"] > 1.5 * before["senior"] and after["adult"] > 0.02
+    assert site.bundle.provenance["recalibration_clips"] == 18
+    assert site.bundle.checksums == net.bundle.checksums
+
+
+@pytest.mark.parametrize("kind", ["Hubert", "WavLM", "Data2VecAudio"])
+def test_other_teachers(kind, tmp_path):
+    sizes = {"hidden_size": 48, "num_attention_heads": 2, "intermediate_size": 8}
+    settings = getattr(transformers, f"{kind}Config")(
+        **sizes, conv_dim=[8] * 7, num_hidden_layers=3
+    )
+    model = getattr(transformers, f"{kind}Model")(settings).eval()
+    model.save_pretrained(tmp_path / kind)
+
+    def steps(*layers):
+        config = TeacherConfig(name=str(tmp_path / kind), layers=layers)
+        return Teacher(config, tmp_path, torch.device("cpu")).steps(WOMAN, 10)
+
+    audio = torch.from_numpy(features.standardise(soundfile.read(WOMAN, dtype="float32")[0]))
+    wanted = model(audio[None], output_hidden_states=True).hidden_states[2][0, :20].detach()
+    np.testing.assert_allclose(steps(2), wanted.view(10, 2, 48).mean(1), atol=0.01)
+    with pytest.raises(UsageError, match="only 3 layers"):
+        steps(4)
+
+
+def test_a_label_tied_to_a_corpus_or_a_rate_is_named(project, tmp_path, woman):
+    splits = read_splits(project, None, Config())
+    assert not [caution for caution in audit(splits) if "tied" in caution]
+    soundfile.write(tmp_path / "call.wav", woman, 8000)
+    calls = {"path": tmp_path / "call.wav", "corpus": "calls"}
+    tied = [replace(c, **calls) if c.gender == "female" else c for c in splits.train]
+    cautions = [c for c in audit(replace(splits, train=tied)) if "female is tied" in c]
+    assert ["from calls" in cautions[0], "at 8000 Hz" in cautions[1]] == [True, True]
+
+
+def test_the_voice_space_tells_voices_apart_better_than_moments(net, woman, man):
+    clips = [
+        soxr.resample(x, RATE * s, RATE) for x in (woman, man) for s in np.linspace(0.8, 1.2, 26)
+    ]
+    space = np.load(io.BytesIO(fit_voice_space(net._judge.backend, clips)))
+    hers, his = (
+        pooling.block_means(_speech_rows(net._judge.backend, x)) @ space for x in (woman, man)
+    )
+    assert np.square(hers.mean(0) - his.mean(0)).sum() > 3 * hers.var(0).sum()
+    assert fit_voice_space(net._judge.backend, clips[:5]) is None
+
+
 def test_the_curves_show_learning(project):
     first, last = csv.DictReader((project / "model-training/curves.csv").read_text().splitlines())
     assert all(float(last[key]) < float(first[key]) for key in ("loss gender", "loss frames"))
@@ -107,6 +215,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(project, tmp_path, monke
         config,
         tmp_path,
         project / "model-training/cache",
+        fit.make_accelerator(),
     )
     saves = []
 
@@ -124,6 +233,9 @@ def test_an_interrupted_run_resumes_to_the_same_weights(project, tmp_path, monke
     torch.testing.assert_close(resumed, straight)
     with pytest.raises(UsageError, match="other settings"):
         run.train(arguments[0], config.model_copy(update={"seed": 1}), *arguments[2:])
+    fewer = replace(arguments[0], train=arguments[0].train[1:])
+    with pytest.raises(UsageError, match="other settings or data"):
+        run.train(fewer, *arguments[1:])
 
 
 def test_export_refuses_a_network_that_disagrees_with_float(project, tmp_path, monkeypatch, capsys):
@@ -176,12 +288,11 @@ def clip(speaker, gender="male", years=40, split=None):
 
 def test_splits_are_by_speaker():
     clips = [clip(str(index % 50)) for index in range(200)] + [clip("")] * 9
-    train, dev = (
-        Counter(c.speaker for c in part) for part in split_clips(clips, AgeGroups(), 0, 1)
-    )
-    assert (len(dev), set(train) & set(dev), train[""]) == (5, set(), 9)
+    train, dev, test = (Counter(c.speaker for c in part) for part in split_clips(clips, Config()))
+    assert (len(train), len(dev), len(test), len(train + dev + test)) == (36, 10, 5, 51)
+    assert train[""] == 9
     with pytest.raises(DataError, match="speaker a is in both train and test"):
-        split_clips([clip("a", split="train"), clip("a", split="test")], AgeGroups(), 0, 1)
+        split_clips([clip("a", split="train"), clip("a", split="test")], Config())
 
 
 def test_a_prolific_speaker_does_not_dominate_and_blank_ones_are_not_one_person():
@@ -204,7 +315,9 @@ def test_calibration_undoes_overconfidence_and_imbalance():
     classes = (rng.random(4000) < 0.8).astype(int)
     true_log_odds = 2 * rng.normal(2 * classes - 1)
     logits = np.c_[0 * classes, 3 * true_log_odds + 1]
-    fitted = fit_calibration(logits, slice(2), classes.tolist(), list(map(str, range(4000))))
+    fitted = fit_calibration(
+        Examples(logits, classes.tolist(), list(map(str, range(4000)))), slice(2)
+    )
     np.testing.assert_allclose(
         np.diff(logits @ fitted.weights + fitted.bias)[:, 0], true_log_odds, atol=0.2, rtol=0.15
     )
@@ -213,6 +326,9 @@ def test_calibration_undoes_overconfidence_and_imbalance():
 def test_a_wrong_setting_is_named(tmp_path):
     (tmp_path / "bad.toml").write_text("[loss]\nagee = 1")
     with pytest.raises(UsageError, match=r"loss\.agee"):
+        read_config(tmp_path / "bad.toml")
+    (tmp_path / "bad.toml").write_text("ages = {young = 18, old = 50}")
+    with pytest.raises(UsageError, match="first years"):
         read_config(tmp_path / "bad.toml")
 
 

@@ -1,6 +1,7 @@
 """A model on disk: a folder of networks, and one JSON file that describes them."""
 
 import hashlib
+import io
 import json
 import math
 from collections.abc import Mapping
@@ -8,12 +9,15 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from voicenet_edge import features
 from voicenet_edge.errors import BundleError
 from voicenet_edge.labels import GENDERS, AgeGroups
 
 FORMAT_VERSION = 1
 DESCRIPTION_FILE = "bundle.json"
+VOICE_SPACE_FILE = "voices.npy"
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Head:
     priors: dict[str, float]
     threshold: float
     calibration: dict[str, Calibration]  # by backend
+    # Held-out speakers by true class (rows) and likeliest class; empty where it is not known.
+    confusion: list[list[float]] = field(default_factory=list)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -55,18 +61,25 @@ class Bundle:
     checksums: dict[str, str]  # SHA-256 of each network file
     provenance: dict[str, Any]
     norms: dict[str, Norm] = field(default_factory=dict)
+    held: dict[str, bytes] = field(default_factory=dict, repr=False)  # in place of the folder
 
     def read(self, name: str) -> bytes:
         """A network file's bytes, once they are known to be whole."""
         if name not in self.checksums:
             raise BundleError(f"the bundle {self.folder} has no {name}; choose another backend")
         try:
-            content = (self.folder / name).read_bytes()
+            content = self.held.get(name) or (self.folder / name).read_bytes()
         except OSError as error:
             raise BundleError(f"cannot read {self.folder / name}: {error.strerror}") from None
         if checksum(content) != self.checksums[name]:
             raise BundleError(f"{self.folder / name} is damaged: its checksum does not match")
         return content
+
+    def voice_space(self) -> features.Floats | None:
+        """From a block's mean features to the directions in which speakers differ."""
+        if VOICE_SPACE_FILE not in self.checksums:
+            return None
+        return np.asarray(np.load(io.BytesIO(self.read(VOICE_SPACE_FILE))), np.float32)
 
     def write_description(self) -> None:
         description = {
@@ -141,7 +154,10 @@ def _head(fields: Mapping[str, Any], labels: tuple[str, ...], logits: int) -> He
         for backend, entry in fields["calibration"].items()
     }
     priors = {label: _number(fields["priors"][label], 0, 1) for label in labels}
-    return Head(priors, _number(fields["threshold"], 0, 1), calibration)
+    confusion = [row(line) for line in fields.get("confusion", [])]
+    if len(confusion) not in (0, len(labels)):
+        raise ValueError("the confusion needs a row for each label")
+    return Head(priors, _number(fields["threshold"], 0, 1), calibration, confusion)
 
 
 def _number(value: float, low: float = -math.inf, high: float = math.inf) -> float:

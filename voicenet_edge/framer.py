@@ -76,6 +76,7 @@ class Frames(NamedTuple):
     power: Floats  # whole blocks
     real_steps: int  # the rest is padding
     heard_seconds: float  # of audio, up to here
+    is_last: bool  # of the recording, or of its part in one format
 
 
 def framed(chunks: Iterable[tuple[int, Floats]]) -> Iterator[Frames]:
@@ -85,10 +86,10 @@ def framed(chunks: Iterable[tuple[int, Floats]]) -> Iterator[Frames]:
     for rate, chunk in chunks:
         changed = not framer or (framer.sample_rate, framer.channels) != (rate, chunk.shape[1])
         if framer:
-            yield Frames(*framer.push(waiting, last=changed), seconds)
+            yield Frames(*framer.push(waiting, last=changed), seconds, changed)
         if changed:
             framer = Framer(rate, chunk.shape[1])
         waiting, seconds = chunk, seconds + len(chunk) / rate
         check_length(int(seconds), 1)
     if framer:
-        yield Frames(*framer.push(waiting, last=True), seconds)
+        yield Frames(*framer.push(waiting, last=True), seconds, True)

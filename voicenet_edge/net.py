@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from voicenet_edge.audio import pcm
 from voicenet_edge.audio.source import Audio, Source
 from voicenet_edge.backends import load_backend
-from voicenet_edge.bundle import load_bundle
+from voicenet_edge.bundle import Bundle, load_bundle
 from voicenet_edge.decision import Judge
 from voicenet_edge.errors import UsageError
 from voicenet_edge.framer import framed
@@ -21,6 +22,9 @@ from voicenet_models import DEFAULT_BUNDLE
 if TYPE_CHECKING:
     from voicenet_edge.explanation import Explanation
     from voicenet_edge.listener import Listener
+    from voicenet_edge.timeline import Timeline
+
+_State = tuple[Bundle, str, int, Site]
 
 
 class VoiceNet:
@@ -43,10 +47,18 @@ class VoiceNet:
     ) -> None:
         if not isinstance(threads, int) or threads < 1:
             raise UsageError(f"threads must be 1 or more, not {threads!r}")
-        self.bundle = load_bundle(DEFAULT_BUNDLE if model is None else Path(model))
-        self.backend = backend
-        networks = load_backend(backend, self.bundle, threads)
-        self._judge = Judge(self.bundle, networks, backend, Site(priors, thresholds, min_level_db))
+        bundle = load_bundle(DEFAULT_BUNDLE if model is None else Path(model))
+        self.__setstate__((bundle, backend, threads, Site(priors, thresholds, min_level_db)))
+
+    def __getstate__(self) -> _State:
+        """The networks travel too, since another machine need not have the folder."""
+        held = {name: self.bundle.read(name) for name in self.bundle.checksums}
+        return replace(self.bundle, held=held), self.backend, self._threads, self._site
+
+    def __setstate__(self, state: _State) -> None:
+        self.bundle, self.backend, self._threads, self._site = state
+        networks = load_backend(self.backend, self.bundle, self._threads)
+        self._judge = Judge(self.bundle, networks, self.backend, self._site)
 
     def classify(
         self, audio: Audio, sample_rate: int | None = None, *, max_seconds: float | None = None
@@ -55,6 +67,12 @@ class VoiceNet:
         judge, source = self._judge, Source(audio, sample_rate, max_seconds)
         hearing = hear(framed(source), judge.backend, judge.speech_evidence)
         return conclude(hearing, judge, source.name, source.warnings)
+
+    def segment(self, audio: Audio, sample_rate: int | None = None) -> "Timeline":
+        """The `final` event of each turn in a recording of any length, and the speaking times."""
+        from voicenet_edge.timeline import Timeline
+
+        return Timeline(Source(audio, sample_rate), self._judge, self.bundle.voice_space())
 
     def explain(self, audio: Audio, sample_rate: int | None = None) -> "Explanation":
         """Which moments, frequency bands and features the result for a short recording rests on."""

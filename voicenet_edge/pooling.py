@@ -40,6 +40,11 @@ def sum_blocks(steps: Floats, embedding: Floats, logits: Floats, real_steps: int
     return Blocks(sums[:, 0], speech)
 
 
+def block_means(rows: Floats) -> Floats:
+    """For each row of sums, the mean log-mel step and embedding."""
+    return rows[:, _MEL.start : (_MEL.stop + rows.shape[1]) // 2] / rows[:, COUNT, None]
+
+
 def statistics(sums: NDArray[np.floating]) -> Floats:
     """The mean log-mel frame, then the embedding's mean and deviation, from one row of sums."""
     means = sums / sums[COUNT]

@@ -58,7 +58,7 @@ def hear(
             if on_utterance:
                 on_utterance(utterance)
 
-    for power, real_steps, seconds in frames:
+    for power, real_steps, seconds, _ in frames:
         hearing.duration = seconds
         if real_steps:
             blocks = encoder.push(power, real_steps)

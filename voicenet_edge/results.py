@@ -30,6 +30,10 @@ class Estimate:
         return {**vars(self), "probabilities": dict(self.probabilities)}
 
 
+def label_of(estimate: Estimate | None) -> str:
+    return (estimate and estimate.label) or UNSURE
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result:
     """The answer for a recording. `gender` and `age` are None unless `status` is `ok`."""

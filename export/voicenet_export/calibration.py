@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +10,11 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from voicenet_edge.bundle import Calibration
-from voicenet_edge.labels import CHILD, AgeGroups
+from voicenet_edge.features import Floats
+from voicenet_edge.labels import CHILD, GENDERS, AgeGroups
+from voicenet_edge.manifest import Clip
 
+MOST_CLIPS = 3000
 _CHILD_PRIOR = 0.1
 _PULL = 0.002  # towards no change, so that a handful of speakers cannot bend it far
 _EVIDENCE_CHOICES = np.geomspace(3, 40, 60)
@@ -23,18 +27,45 @@ def age_priors(ages: AgeGroups) -> dict[str, float]:
     return {name: _CHILD_PRIOR if name == CHILD else round(share, 6) for name in ages.names}
 
 
-def fit_calibration(
-    logits: NDArray[np.floating],
-    own: slice,
-    classes: Sequence[int],
-    speakers: Sequence[str],
-    child: int | None = None,
-) -> Calibration:
+class Examples(NamedTuple):
+    logits: NDArray[Any]
+    classes: Sequence[int]
+    speakers: Sequence[str]
+
+
+def labelled(
+    task: str, clips: Sequence[Clip], logits: Sequence[Floats | None], ages: AgeGroups
+) -> Examples:
+    """The clips that were heard, and whose class is known."""
+    labels = GENDERS if task == "gender" else ages.names
+    known = [
+        (row, labels.index(truth), clip.speaker)
+        for clip, row in zip(clips, logits, strict=True)
+        if row is not None and (truth := clip.truth(task, ages))
+    ]
+    return Examples(np.array([k[0] for k in known]), [k[1] for k in known], [k[2] for k in known])
+
+
+def fit_on_top(base: Calibration, examples: Examples) -> Calibration:
+    """A correction to what `base` gives, which little data leaves near to no change."""
+    scores = examples.logits @ base.weights + base.bias
+    return fit_calibration(examples._replace(logits=scores), slice(None))
+
+
+def chain(first: Calibration, second: Calibration) -> Calibration:
+    weights, bias = np.dot(first.weights, second.weights), np.dot(first.bias, second.weights)
+    return Calibration(weights.round(6).tolist(), (bias + second.bias).round(6).tolist())
+
+
+def fit_calibration(examples: Examples, own: slice, child: int | None = None) -> Calibration:
     """A scale and a bias for each of a head's `own` logits; classes and speakers count equally.
 
     The class `child` also weighs the gender logits. Before puberty a voice sounds female to that
     head, which keeps a man's from passing for a child's on the strength of its corpus.
     """
+    logits, classes, speakers = examples
+    # A class with no examples is left as it is, and not taught that it never occurs.
+    absent = np.where(np.isin(np.arange(logits[:, own].shape[1]), classes), 0, -1e3)
     count, truth, clips_of = logits[:, own].shape[1], np.array(classes), Counter(speakers)
     weights = np.array([1 / clips_of[speaker] for speaker in speakers])
     weights /= np.bincount(truth, weights)[truth]
@@ -48,7 +79,7 @@ def fit_calibration(
 
     def loss(values: NDArray[np.float64]) -> float:
         matrix, bias = unpack(values)
-        scores = log_softmax(logits @ matrix + bias, axis=1)
+        scores = log_softmax(logits @ matrix + bias + absent, axis=1)
         fit = -np.average(scores[np.arange(len(truth)), truth], weights=weights)
         return float(fit + _PULL * (values @ values + 20 * np.square(values[2 : count + 2]).sum()))
 

@@ -9,6 +9,7 @@ from voicenet_edge.evaluation.acoustics import EXCERPT_SAMPLES, excerpts
 from voicenet_edge.evaluation.stress import speech_onset
 from voicenet_edge.features import SAMPLE_RATE, Floats
 from voicenet_edge.manifest import Clip
+from voicenet_export.calibration import MOST_CLIPS
 from voicenet_training import augment
 from voicenet_training.config import Config
 from voicenet_training.splits import Splits
@@ -16,7 +17,7 @@ from voicenet_training.synthetic import synthetic_sound
 from voicenet_training.views import read_speech
 
 _MOST_ROOMS = 20
-_MOST_DEV_CLIPS = 3000
+_MOST_VOICES = 1200
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class DevClip:
     harder: Floats  # through another channel, or cut short
 
 
-class Examples:
+class Audio:
     def __init__(self, splits: Splits, config: Config) -> None:
         self._splits, self._count = splits, config.export.range_clips
         self._rng = np.random.default_rng([config.seed, 2])
@@ -44,7 +45,7 @@ class Examples:
 
     def dev_clips(self) -> Iterator[DevClip]:
         clips = self._splits.dev
-        for turn, index in enumerate(self._rng.permutation(len(clips))[:_MOST_DEV_CLIPS]):
+        for turn, index in enumerate(self._rng.permutation(len(clips))[:MOST_CLIPS]):
             clean = read_speech(clips[index].path)
             if turn % 2:
                 harder = augment.change_channel(clean, self._around, self._rng)
@@ -54,8 +55,9 @@ class Examples:
             yield DevClip(clips[index], clean, harder)
 
     def one_clip_a_speaker(self) -> Iterator[Floats]:
-        clips = list({clip.speaker: clip for clip in self._splits.dev}.values())
-        return (read_speech(clip.path) for clip in clips[:_MOST_DEV_CLIPS])
+        clips = list({clip.speaker: clip for clip in self._splits.train if clip.speaker}.values())
+        order = np.random.default_rng(0).permutation(len(clips))
+        return (read_speech(clips[index].path) for index in order[:_MOST_VOICES])
 
     def dev_sounds(self) -> Iterator[Floats]:
         """Held-out sounds at three speeds, in short clips, and some made-up ones."""

@@ -2,11 +2,9 @@
 
 import io
 import logging
-import shutil
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
@@ -18,48 +16,56 @@ from voicenet_edge import features
 from voicenet_edge.backends import Backend
 from voicenet_edge.backends.onnx import CLASSIFIER_FILE, ENCODER_FILE, OnnxBackend
 from voicenet_edge.backends.tflite import MODEL_FILE, TfliteBackend
-from voicenet_edge.bundle import DESCRIPTION_FILE, Bundle, Calibration, Head, Norm, checksum
-from voicenet_edge.decision import Judge, Question
-from voicenet_edge.drift import WINDOW_UTTERANCES, measure_norms
-from voicenet_edge.errors import ExportError, UsageError
-from voicenet_edge.features import SAMPLE_RATE, Floats
-from voicenet_edge.framer import framed
-from voicenet_edge.labels import CHILD, GENDERS, AgeGroups
+from voicenet_edge.bundle import (
+    VOICE_SPACE_FILE,
+    Bundle,
+    Calibration,
+    Head,
+    load_bundle,
+)
+from voicenet_edge.decision import Question
+from voicenet_edge.errors import ExportError
+from voicenet_edge.features import Floats
+from voicenet_edge.labels import CHILD, GENDERS
 from voicenet_edge.manifest import Clip
-from voicenet_edge.pooling import statistics
-from voicenet_edge.recording import hear
-from voicenet_edge.site import Site
-from voicenet_edge.stream import Stream
-from voicenet_export.calibration import age_priors, choose_speech_evidence, fit_calibration
-from voicenet_export.examples import Examples
+from voicenet_export.calibration import (
+    Examples,
+    age_priors,
+    chain,
+    choose_speech_evidence,
+    fit_calibration,
+    fit_on_top,
+    labelled,
+)
+from voicenet_export.destination import check_destination, write_bundle
+from voicenet_export.examples import Audio
 from voicenet_export.float_backend import FloatBackend
+from voicenet_export.habits import with_habits
+from voicenet_export.hearing import Heard, listen
 from voicenet_export.to_onnx import to_onnx
 from voicenet_export.to_tflite import can_convert, to_tflite
+from voicenet_export.voice_space import fit_voice_space
+from voicenet_models import DEFAULT_BUNDLE
 from voicenet_training.checkpoint import Checkpoint
+from voicenet_training.config import Config
 from voicenet_training.network import EdgeModel
 from voicenet_training.splits import Splits
+from voicenet_training.start import DEFAULT
 
 LEAST_AGREEMENT = {"gender": 0.99, "age": 0.95}
 _COLUMNS = {"gender": slice(0, 2), "age": slice(2, None)}
 
 
-@dataclass(frozen=True)
-class Heard:
-    evidence: float
-    statistics: Floats | None
-    logits: Floats | None
-
-
 def export(checkpoint: Checkpoint, splits: Splits, out: Path, precision: str = "int8") -> Bundle:
     """Writes nothing unless every backend agrees with the float model on the dev speakers."""
     check_destination(out)
-    config, ages = checkpoint.config, checkpoint.ages
-    examples, exact = Examples(splits, config), FloatBackend(checkpoint.model)
-    files, backends = _convert(checkpoint.model, list(examples.for_ranges()), precision == "int8")
+    config, ages, parent = checkpoint.config, checkpoint.ages, _parent(checkpoint.config)
+    audio, exact = Audio(splits, config), FloatBackend(checkpoint.model)
+    files, backends = _convert(checkpoint.model, list(audio.for_ranges()), precision == "int8")
     clips: list[Clip] = []
     wanted: list[Heard] = []
     heard: dict[str, list[Heard]] = {name: [] for name in backends}
-    for dev in tqdm(examples.dev_clips(), "calibrating", len(splits.dev), disable=None):
+    for dev in tqdm(audio.dev_clips(), "calibrating", len(splits.dev), disable=None):
         clips += [dev.clip] * 2
         wanted.append(listen(exact, dev.clean))
         for name, backend in backends.items():
@@ -71,25 +77,33 @@ def export(checkpoint: Checkpoint, splits: Splits, out: Path, precision: str = "
     }
     agreement: dict[str, dict[str, float]] = {name: {} for name in backends}
     for name, (task, head) in product(backends, heads.items()):
-        head.calibration[name] = _calibrate(task, head, clips, heard[name], ages)
+        examples = labelled(task, clips, [one.logits for one in heard[name]], ages)
+        head.calibration[name] = _calibrate(task, head, examples, parent)
         share = agreement[name][task] = _agreement(task, head, name, wanted, heard[name][::2])
         if share < LEAST_AGREEMENT[task]:
             raise ExportError(
                 f"{precision} {name} agrees with the float model on {task} for {share:.1%} of dev "
                 f"clips, under the {LEAST_AGREEMENT[task]:.0%} required; no bundle was written"
             )
-    noises = [listen(backends["onnx"], sound).evidence for sound in examples.dev_sounds()]
+    noises = [listen(backends["onnx"], sound).evidence for sound in audio.dev_sounds()]
+    evidence = choose_speech_evidence([one.evidence for one in heard["onnx"]], noises)
+    if voice_space := fit_voice_space(backends["onnx"], audio.one_clip_a_speaker()):
+        files[VOICE_SPACE_FILE] = voice_space
+    elif parent:
+        files[VOICE_SPACE_FILE] = parent.read(VOICE_SPACE_FILE)
     bundle = Bundle(
         folder=out,
         gender=heads["gender"],
         age=heads["age"],
         ages=ages,
-        speech_evidence=choose_speech_evidence([one.evidence for one in heard["onnx"]], noises),
-        checksums={name: checksum(content) for name, content in files.items()},
+        # A site's few sounds are no reason to take more of the world's for speech.
+        speech_evidence=max(evidence, parent.speech_evidence if parent else 0),
+        checksums={},
         provenance={
             "made_with": f"voicenet-edge {voicenet_edge.__version__}",
             "precision": precision,
             "teacher": Path(config.teacher.name).name,
+            **({"fine_tuned_from": Path(config.start).name} if config.start else {}),
             "seed": config.seed,
             "steps": config.steps,
             "corpora": sorted({clip.corpus for clip in splits.train} - {""}),
@@ -98,19 +112,9 @@ def export(checkpoint: Checkpoint, splits: Splits, out: Path, precision: str = "
             "agreement_with_float": agreement,
         },
     )
-    bundle = replace(bundle, norms=_norms(bundle, backends["onnx"], examples))
-    _write(bundle, files)
-    return bundle
-
-
-def _norms(bundle: Bundle, backend: Backend, examples: Examples) -> dict[str, Norm]:
-    """How the dev speakers sound to a stream: what a site's drift is measured from."""
-    judge, finals = Judge(bundle, backend, "onnx", Site()), []
-    for samples in examples.one_clip_a_speaker():
-        with Stream(judge, SAMPLE_RATE, on_final=lambda *final: finals.append(final)) as stream:
-            stream.feed(samples)
-            stream.flush()
-    return measure_norms(finals) if len(finals) >= WINDOW_UTTERANCES else {}
+    return write_bundle(
+        with_habits(bundle, backends["onnx"], clips[::2], heard["onnx"][::2]), files
+    )
 
 
 def _convert(
@@ -132,34 +136,20 @@ def _convert(
     return files, backends
 
 
-def _calibrate(
-    task: str, head: Head, clips: Sequence[Clip], heard: Sequence[Heard], ages: AgeGroups
-) -> Calibration:
-    known = [
-        (one.logits, head.labels.index(truth), clip.speaker)
-        for clip, one in zip(clips, heard, strict=True)
-        if one.logits is not None and (truth := clip.truth(task, ages))
-    ]
-    if not known:
+def _parent(config: Config) -> Bundle | None:
+    """The bundle whose calibration a fine-tuned model starts from."""
+    shipped = load_bundle(DEFAULT_BUNDLE)
+    return shipped if config.start == DEFAULT and config.age_groups == shipped.ages else None
+
+
+def _calibrate(task: str, head: Head, examples: Examples, parent: Bundle | None) -> Calibration:
+    if parent:
+        base: Calibration = getattr(parent, task).calibration["onnx"]
+        return chain(base, fit_on_top(base, examples)) if examples.classes else base
+    if not examples.classes:
         raise ExportError(f"the model hears no speech from dev speakers with a known {task}")
-    logits, classes, speakers = zip(*known, strict=True)
     child = head.labels.index(CHILD) if CHILD in head.labels else None
-    return fit_calibration(np.array(logits), _COLUMNS[task], classes, speakers, child)
-
-
-def check_destination(out: Path) -> None:
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        held = "a bundle" if (out / DESCRIPTION_FILE).exists() else "other files"
-        raise UsageError(f"{out} already holds {held}; remove it, or choose another --out")
-
-
-def listen(backend: Backend, samples: Floats) -> Heard:
-    """Takes any moment of speech, so that the threshold for speech can be chosen afterwards."""
-    hearing = hear(framed([(SAMPLE_RATE, samples[:, None])]), backend, speech_evidence=-np.inf)
-    if not hearing.tally.speech_seconds:
-        return Heard(0, None, None)
-    row = statistics(hearing.tally.sums[0])
-    return Heard(hearing.evidence, row, backend.classify(row))
+    return fit_calibration(examples, _COLUMNS[task], child)
 
 
 def _agreement(
@@ -184,14 +174,3 @@ def _quiet() -> Iterator[None]:
             yield
     finally:
         logging.disable(logging.NOTSET)
-
-
-def _write(bundle: Bundle, files: dict[str, bytes]) -> None:
-    bundle.folder.mkdir(parents=True, exist_ok=True)
-    try:
-        for name, content in files.items():
-            (bundle.folder / name).write_bytes(content)
-        bundle.write_description()
-    except OSError:
-        shutil.rmtree(bundle.folder)  # it was empty before
-        raise

@@ -22,8 +22,7 @@ from voicenet_training.views import Halves, Views
 _NOT_SPEECH_SHARE = 0.14
 _KIND_WEIGHTS = {"noise": 4, "music": 3, "synthetic": 3, "babble": 0.2}
 _SHORTEST_STEPS = 10
-_BANDS = np.arange(MEL_BANDS)
-_RIPPLES = np.cos(np.outer(np.arange(1, 9), _BANDS + 0.5) * np.pi / MEL_BANDS)
+_RIPPLES = features.dct_basis().T[1:9] * np.sqrt(MEL_BANDS / 2)  # cosines of unit height
 _CENTRES_HZ = features.band_edges_hz()[1:-1]
 
 
@@ -34,7 +33,7 @@ class Material:
     views: Sequence[Views]
     labels: Sequence[Labels]
     weights: NDArray[np.float64]
-    lesson: Lesson
+    lesson: Lesson | None  # none in fine-tuning
     sounds: Mapping[str, Sequence[Halves]]
     ages: AgeGroups
 
@@ -95,13 +94,13 @@ class Batches:
             pooling *= np.cumsum(pooling) <= rng.integers(_SHORTEST_STEPS, length)
         voice = Voice(views.voices[view])
         labels = self._material.labels[clip].after(voice, self._material.ages)
+        lesson = self._material.lesson
+        taught = lesson.steps[clip] if lesson else np.zeros((0, 0))
         row = (
             _finish(power, rng, data.colouring),
             speech,
             pooling,
-            _window(
-                self._material.lesson.steps[clip], start - self._config.teacher.delay_steps, length
-            ),
+            _window(taught, start - self._config.teacher.delay_steps, length),
             voice == Voice.SAME,
             labels.gender,
             labels.age,

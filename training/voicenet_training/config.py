@@ -1,8 +1,10 @@
 """Every setting of a training run. The defaults are those of the shipped model."""
 
+import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import (
     BaseModel,
@@ -13,11 +15,15 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    field_validator,
 )
 
 from voicenet_edge.errors import UsageError
+from voicenet_edge.labels import CHILD, AgeGroups
+from voicenet_edge.results import UNSURE
 
 Share = Annotated[float, Field(ge=0, le=1)]
+_TAKEN_NAMES = (UNSURE, "label", "confidence")  # by counts, and by columns of CSV
 
 
 class _Section(BaseModel):
@@ -30,7 +36,7 @@ class NetworkConfig(_Section):
     kernel: int = Field(default=7, ge=2)
     blocks: PositiveInt = 5
     embedding: PositiveInt = 256
-    teacher_width: PositiveInt = 768
+    teacher_width: PositiveInt = 768  # a run takes it from its teacher
     dropout: Share = 0.2
     mfcc: bool = True  # off only to measure what the branch contributes
     efficientnet: bool = True  # likewise
@@ -56,6 +62,7 @@ class DataConfig(_Section):
     synthetic_sounds: PositiveInt = 1200  # tones, hum, wind and tunes that are not speech
     rooms: PositiveInt = 150
     dev_speakers_per_group: NonNegativeInt = 14  # train speakers top up a smaller dev group
+    test_share: float = Field(default=0.1, ge=0, le=0.5)  # of speakers, if no row names a split
     balance: Share = 0.5  # 0 samples groups as they come, 1 equally
     unknown_age_is_not_child: bool = True
 
@@ -80,6 +87,7 @@ class ExportConfig(_Section):
 
 
 class Config(_Section):
+    start: str = ""  # the checkpoint that is fine-tuned: `--from` sets it
     seed: NonNegativeInt = 42
     steps: PositiveInt = 12_000
     batch: int = Field(default=64, ge=4)
@@ -89,17 +97,41 @@ class Config(_Section):
     weight_decay: NonNegativeFloat = 0.1
     averaging: Share = 0.998  # decay of the moving average of the weights
     save_every: PositiveInt = 500
+    ages: dict[str, NonNegativeInt] = dict(zip(AgeGroups().names, AgeGroups().starts, strict=True))
     network: NetworkConfig = NetworkConfig()
     teacher: TeacherConfig = TeacherConfig()
     data: DataConfig = DataConfig()
     loss: LossConfig = LossConfig()
     export: ExportConfig = ExportConfig()
 
+    @property
+    def age_groups(self) -> AgeGroups:
+        return AgeGroups(tuple(self.ages), tuple(self.ages.values()))
 
-def read_config(path: Path) -> Config:
-    """A TOML file's settings, over the defaults."""
+    @field_validator("ages")
+    @classmethod
+    def _check_ages(cls, ages: dict[str, int]) -> dict[str, int]:
+        if len(set(ages.values())) < max(len(ages), 2) or min(ages.values()) or ages.get(CHILD):
+            raise ValueError("give two or more groups their first years; the first, or child, is 0")
+        for name in ages:
+            if not re.fullmatch(r"\w[\w+-]*", name) or name != name.lower() or name in _TAKEN_NAMES:
+                raise ValueError(f'"{name}" cannot name a group; use one word in lower case')
+        return dict(sorted(ages.items(), key=lambda item: item[1]))
+
+
+def changed(config: Config, changes: Mapping[str, Any]) -> Config:
+    """A section is merged key by key, except `ages`, which is replaced whole."""
+    fields = config.model_dump()
+    for name, value in changes.items():
+        is_section = isinstance(getattr(config, name, None), _Section) and isinstance(value, dict)
+        fields[name] = fields[name] | value if is_section else value
+    return Config.model_validate(fields)
+
+
+def read_config(path: Path, base: Config | None = None) -> Config:
+    """A TOML file's settings, over `base` or the defaults."""
     try:
-        return Config.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return changed(base or Config(), tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
         raise UsageError(f"{path}: {'; '.join(problems)}") from None

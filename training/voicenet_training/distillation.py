@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
-from tqdm import tqdm
 
 from voicenet_edge.features import Floats
 from voicenet_edge.manifest import Clip
@@ -40,7 +39,7 @@ def prepare_lesson(
 ) -> Lesson:
     means = np.stack([
         np.average(teacher.steps(clip.path, len(view.speech)), 0, view.speech + 1e-3)
-        for clip, view in zip(tqdm(clips, "teacher", disable=None), views, strict=True)
+        for clip, view in zip(clips, views, strict=True)
     ])  # fmt: skip
     centre, spread = means.mean(0), means.std(0) + 1e-6
     standard = (means - centre) / spread

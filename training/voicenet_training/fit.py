@@ -5,11 +5,12 @@ import math
 import sys
 from collections import defaultdict
 from collections.abc import Callable
+from datetime import timedelta
 from pathlib import Path
 
 import torch
-from accelerate import Accelerator
-from accelerate.utils import send_to_device, set_seed
+from accelerate import Accelerator, InitProcessGroupKwargs
+from accelerate.utils import send_to_device
 from torch import Tensor
 from torch.optim.swa_utils import AveragedModel
 from tqdm import tqdm
@@ -27,12 +28,16 @@ _WARM_UP_SHARE = 0.04
 
 
 def make_accelerator() -> Accelerator:
+    # The others wait while one process fills a cache or scores the dev speakers.
+    patience = [InitProcessGroupKwargs(timeout=timedelta(hours=12))]
     if not torch.cuda.is_available():
-        return Accelerator(cpu=True)
-    return Accelerator(mixed_precision="bf16" if torch.cuda.is_bf16_supported() else "fp16")
+        return Accelerator(cpu=True, kwargs_handlers=patience)
+    precision = "bf16" if torch.cuda.is_bf16_supported() else "fp16"
+    return Accelerator(mixed_precision=precision, kwargs_handlers=patience)
 
 
 def fit(
+    objective: Objective,
     material: Material,
     config: Config,
     accelerator: Accelerator,
@@ -40,9 +45,7 @@ def fit(
     score: Callable[[EdgeModel], dict[str, float]],
 ) -> EdgeModel:
     """The moving average of the weights after `config.steps`; `score` measures it at each save."""
-    set_seed(config.seed)
-    model = EdgeModel(config.network, len(material.ages.names))
-    objective = Objective(model, material.lesson, config).to(accelerator.device)
+    model = objective.to(accelerator.device).model
     averaged = AveragedModel(model, multi_avg_fn=_averager(config.averaging), use_buffers=True)
     optimisers = make_optimisers(objective, model.encoder, config.muon, config.weight_decay)
     progress = _Progress(folder / PROGRESS_FILE, objective, averaged, optimisers)
@@ -51,7 +54,8 @@ def fit(
     prepared, *steppers = accelerator.prepare(objective, *optimisers)
     batches = Batches(material, config)
     recent: dict[str, list[float]] = defaultdict(list)
-    bar = tqdm(range(done, config.steps), "training", config.steps, initial=done, disable=None)
+    hidden = None if accelerator.is_main_process else True
+    bar = tqdm(range(done, config.steps), "training", config.steps, initial=done, disable=hidden)
     for step in bar:
         index = step * accelerator.num_processes + accelerator.process_index
         torch.manual_seed(config.seed + index)  # so that a resumed run drops out the same units

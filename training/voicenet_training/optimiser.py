@@ -45,7 +45,11 @@ def make_optimisers(
     whole: nn.Module, encoder: nn.Module, muon: bool, weight_decay: float
 ) -> list[torch.optim.Optimizer]:
     matrices = [p for p in encoder.parameters() if muon and p.ndim > 1 and min(p.shape[:2]) > 2]
-    rest = [p for p in whole.parameters() if not any(p is matrix for matrix in matrices)]
+    rest = [
+        p
+        for p in whole.parameters()
+        if p.requires_grad and not any(p is matrix for matrix in matrices)
+    ]
     groups: list[dict[str, Any]] = [
         {"params": [p for p in rest if p.ndim > 1]},
         {"params": [p for p in rest if p.ndim <= 1], "weight_decay": 0},

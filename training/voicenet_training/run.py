@@ -1,24 +1,28 @@
 """A whole training run: from a manifest to a float checkpoint in a training folder."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import torch
+from accelerate import Accelerator
+from accelerate.utils import set_seed
 from tqdm import tqdm
 
 from voicenet_edge.errors import UsageError
-from voicenet_edge.evaluation.speakers import SPEAKERS_FILE, write_speakers
+from voicenet_edge.evaluation.speakers import SPEAKERS_FILE, describe_speakers
 from voicenet_edge.manifest import Clip
 from voicenet_training.batches import Material
 from voicenet_training.cache import digest
 from voicenet_training.checkpoint import Checkpoint
-from voicenet_training.config import Config
+from voicenet_training.config import Config, changed
 from voicenet_training.distillation import prepare_lesson
-from voicenet_training.fit import PROGRESS_FILE, fit, make_accelerator
+from voicenet_training.fit import PROGRESS_FILE, fit
+from voicenet_training.objective import Distillation, FineTuning, Objective
 from voicenet_training.splits import Splits
+from voicenet_training.start import starting_model
 from voicenet_training.targets import labels_of, sampling_weights
 from voicenet_training.teacher import Teacher
 from voicenet_training.validation import validate
@@ -27,37 +31,55 @@ from voicenet_training.views import ViewMaker
 CHECKPOINT_FILE = "checkpoint.safetensors"
 
 
-def train(splits: Splits, config: Config, folder: Path, cache: Path) -> Path:
+def train(
+    splits: Splits, config: Config, folder: Path, cache: Path, accelerator: Accelerator
+) -> Path:
     """Trains, or goes on with the run that `folder` holds. Returns the checkpoint's path."""
-    _claim(folder, config, splits)
-    accelerator = make_accelerator()
+    teacher = None if config.start else Teacher(config.teacher, cache, accelerator.device)
+    if teacher:
+        width = teacher.steps(splits.train[0].path, 1).shape[1]
+        config = changed(config, {"network": {"teacher_width": width}})
+    _claim(folder, config, splits, accelerator)
     maker = ViewMaker(config, splits.train_sounds, cache)
-    material = gather_material(splits, config, maker, cache, accelerator.device)
-    dev = [maker.views(clip).log_mel[0] for clip in tqdm(splits.dev, "dev", disable=None)]
+    _share_out(maker.views, [*splits.train, *splits.dev], "features", accelerator)
+    if teacher:
+        _share_out(lambda clip: teacher.steps(clip.path, 1), splits.train, "teacher", accelerator)
+    material = _gather(splits, config, maker, teacher)
+    dev = [maker.views(clip).log_mel[0] for clip in splits.dev]
     score = partial(validate, clips=splits.dev, log_mels=dev, ages=splits.ages)
-    model = fit(material, config, accelerator, folder, score)
-    Checkpoint(model, config, splits.ages).save(folder / CHECKPOINT_FILE)
+    set_seed(config.seed)
+    objective: Objective
+    if material.lesson:
+        objective = Distillation(config, material.lesson)
+    else:
+        objective = FineTuning(config, starting_model(config))
+    model = fit(objective, material, config, accelerator, folder, score)
+    if accelerator.is_main_process:
+        Checkpoint(model, config, splits.ages).save(folder / CHECKPOINT_FILE)
     return folder / CHECKPOINT_FILE
 
 
-def gather_material(
-    splits: Splits, config: Config, maker: ViewMaker, cache: Path, device: torch.device
-) -> Material:
-    clips, ages = splits.train, splits.ages
-    views = [maker.views(clip) for clip in tqdm(clips, "features", disable=None)]
+def _share_out(
+    fill: Callable[[Clip], object], clips: Sequence[Clip], name: str, accelerator: Accelerator
+) -> None:
+    """Each process fills its part of the cache."""
+    mine = clips[accelerator.process_index :: accelerator.num_processes]
+    for clip in tqdm(mine, name, disable=None if accelerator.is_main_process else True):
+        fill(clip)
+    accelerator.wait_for_everyone()
+
+
+def _gather(splits: Splits, config: Config, maker: ViewMaker, teacher: Teacher | None) -> Material:
+    clips, ages, lesson = splits.train, splits.ages, None
+    views = [maker.views(clip) for clip in clips]
     labels = [
         labels_of(clip, ages, config.loss.age_blur, config.data.unknown_age_is_not_child)
         for clip in clips
     ]
     weights = sampling_weights(clips, ages, config.data.balance)
-    teacher = Teacher(config.teacher, cache, device)
-    width = teacher.steps(clips[0].path, 1).shape[1]
-    if width != config.network.teacher_width:
-        raise UsageError(
-            f"{config.teacher.name} is {width} wide: set network.teacher_width to that"
-        )
-    lesson = prepare_lesson(teacher, clips, views, labels, weights, config.teacher)
-    if config.loss.teacher_genders:
+    if teacher:
+        lesson = prepare_lesson(teacher, clips, views, labels, weights, config.teacher)
+    if lesson and config.loss.teacher_genders:
         labels = [
             replace(label, gender=guess) if not (clip.gender or clip.age) else label
             for clip, label, guess in zip(clips, labels, lesson.genders, strict=True)
@@ -65,16 +87,26 @@ def gather_material(
     return Material(views, labels, weights, lesson, maker.sounds(), ages)
 
 
-def _claim(folder: Path, config: Config, splits: Splits) -> None:
+def _claim(folder: Path, config: Config, splits: Splits, accelerator: Accelerator) -> None:
     """Records what the run is, and refuses a folder that holds a different one."""
-    record = json.dumps({"data": _fingerprint(splits.train), **config.model_dump()}, indent=2)
-    path = folder / "run.json"
-    if (folder / PROGRESS_FILE).exists() and path.read_text() != record:
+    listed = repr([(clip.path.name, clip.speaker, clip.gender, clip.age) for clip in splits.train])
+    records = {
+        folder / "run.json": {"clips": digest(listed.encode()), **config.model_dump(mode="json")},
+        folder / SPEAKERS_FILE: describe_speakers(splits.train, splits.dev),
+    }
+    if (folder / PROGRESS_FILE).exists() and not all(
+        _agrees(json.loads(path.read_text()), record) for path, record in records.items()
+    ):
         raise UsageError(f"{folder} holds a run with other settings or data; choose another --out")
-    folder.mkdir(parents=True, exist_ok=True)
-    path.write_text(record)
-    write_speakers(folder / SPEAKERS_FILE, splits.train, splits.dev)
+    accelerator.wait_for_everyone()
+    if accelerator.is_main_process:
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, record in records.items():
+            path.write_text(json.dumps(record, indent=1))
 
 
-def _fingerprint(clips: Sequence[Clip]) -> str:
-    return digest(repr([(c.path.name, c.speaker, c.gender, c.age) for c in clips]).encode())
+def _agrees(stored: Any, wanted: Any) -> bool:
+    """In all that was stored: a later release can have more settings."""
+    if isinstance(stored, dict) and isinstance(wanted, dict):
+        return all(_agrees(value, wanted.get(key)) for key, value in stored.items())
+    return bool(stored == wanted)

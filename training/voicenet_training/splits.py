@@ -19,27 +19,41 @@ _MOST_LENT = 0.2  # of a group's training speakers
 
 @dataclass(frozen=True)
 class Splits:
+    """The test split is only for the report, once the bundle is finished."""
+
     train: list[Clip]
     dev: list[Clip]
+    test: list[Clip]
     train_sounds: list[Sound]
     dev_sounds: list[Sound]
+    test_sounds: list[Sound]
     ages: AgeGroups
 
 
 def read_splits(data: Path, noise: Path | None, config: Config) -> Splits:
-    ages = AgeGroups()
-    clips = split_clips(read_manifest(data), ages, config.data.dev_speakers_per_group, config.seed)
+    ages = config.age_groups
+    train, dev, test = split_clips(read_manifest(data, ages), config)
     sounds = split_sounds(read_sounds(noise) if noise else [])
-    listed: list[Clip | Sound] = [*clips[0], *clips[1], *sounds[0], *sounds[1]]
-    if missing := [item.path for item in listed if not item.path.is_file()]:
+    check_files(
+        [clip.path for clip in (*train, *dev, *test)] + [s.path for part in sounds for s in part]
+    )
+    for name, clips in (("train", train), ("dev", dev)):
+        known = [any(c.truth(task, ages) for c in clips) for task in ("gender", "age")]
+        if not (any if config.start else all)(known):
+            raise DataError(
+                f"the {name} split has too few speakers with labels: training needs genders and "
+                f"ages, and --from default needs either"
+            )
+    return Splits(train, dev, test, *sounds, ages)
+
+
+def check_files(paths: Sequence[Path]) -> None:
+    if missing := [path for path in paths if not path.is_file()]:
         raise DataError(f"{len(missing)} listed files do not exist; the first is {missing[0]}")
-    return Splits(*clips, *sounds, ages)
 
 
-def split_clips(
-    clips: Sequence[Clip], ages: AgeGroups, dev_per_group: int, seed: int
-) -> tuple[list[Clip], list[Clip]]:
-    """Leaves out the test split, and lends training speakers to age groups that dev lacks."""
+def stated_splits(clips: Sequence[Clip]) -> dict[str, str]:
+    """The split of each speaker whose rows name one."""
     split_of: dict[str, str] = {}
     for clip in clips:
         if not clip.speaker and clip.split not in (None, "train"):
@@ -53,29 +67,35 @@ def split_clips(
                 f"speaker {clip.speaker} is in both {split_of[clip.speaker]} and {clip.split}; "
                 f"a speaker belongs to one split"
             )
+    return split_of
+
+
+def split_clips(clips: Sequence[Clip], config: Config) -> tuple[list[Clip], list[Clip], list[Clip]]:
+    """Train, dev and test. Training speakers are lent to age groups that dev lacks."""
+    split_of, data = stated_splits(clips), config.data
+    dev_share = 0 if "dev" in split_of.values() else _DEV_SHARE
+    test_share = 0 if split_of else data.test_share
     members: dict[str | None, list[str]] = defaultdict(list)
     for speaker, clip in sorted({clip.speaker: clip for clip in clips if clip.speaker}.items()):
-        members[ages.name_of(clip.age)].append(speaker)
-    share = 0 if "dev" in split_of.values() else _DEV_SHARE
-    rng = np.random.default_rng(seed)
+        members[config.age_groups.name_of(clip.age)].append(speaker)
+    rng = np.random.default_rng(config.seed)
     for group, speakers in members.items():
         free = [speaker for speaker in speakers if split_of.get(speaker, "train") == "train"]
         held = sum(split_of.get(speaker) == "dev" for speaker in speakers)
-        wanted = min(dev_per_group - held, _MOST_LENT * len(free)) if group else 0
-        for index in rng.permutation(len(free))[: round(max(wanted, share * len(free)))]:
-            split_of[free[index]] = "dev"
-    train, dev = (
+        wanted = min(data.dev_speakers_per_group - held, _MOST_LENT * len(free)) if group else 0
+        lent = ["dev"] * round(max(wanted, dev_share * len(free)))
+        lent += ["test"] * round(test_share * len(free))
+        for index, name in zip(rng.permutation(len(free)), lent, strict=False):
+            split_of[free[index]] = name
+    train, dev, test = (
         [clip for clip in clips if split_of.get(clip.speaker, "train") == name]
-        for name in ("train", "dev")
+        for name in ("train", "dev", "test")
     )
-    for name, chosen in (("train", train), ("dev", dev)):
-        if not any(clip.gender for clip in chosen) or not any(clip.age for clip in chosen):
-            raise DataError(f"the {name} split needs speakers with a gender and with an age")
-    return train, dev
+    return train, dev, test
 
 
-def split_sounds(sounds: Sequence[Sound]) -> tuple[list[Sound], list[Sound]]:
-    """Sounds to train on, and sounds to set the speech threshold with. Test sounds are left out."""
+def split_sounds(sounds: Sequence[Sound]) -> tuple[list[Sound], list[Sound], list[Sound]]:
+    """Sounds to train on, to set the speech threshold with, and to report on."""
     train: list[Sound] = []
     dev = [sound for sound in sounds if sound.split == "dev"]
     lend = not dev
@@ -85,4 +105,4 @@ def split_sounds(sounds: Sequence[Sound]) -> tuple[list[Sound], list[Sound]]:
             seen[sound.kind] += 1
             held = lend and sound.kind in ("noise", "music") and seen[sound.kind] % 6 == 0
             (dev if held else train).append(sound)
-    return train, dev
+    return train, dev, [sound for sound in sounds if sound.split == "test"]

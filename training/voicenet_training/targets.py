@@ -62,7 +62,7 @@ def sampling_weights(clips: Sequence[Clip], ages: AgeGroups, balance: float) -> 
         groups = [
             np.array([key == name for key in keys]) for name in sorted(filter(None, set(keys)))
         ]
-        even = np.mean([weights[members].sum() for members in groups])
+        even = sum(weights[members].sum() for members in groups) / max(len(groups), 1)
         for members in groups:
             weights[members] *= (even / weights[members].sum()) ** balance
     return np.asarray(weights / weights.sum())

@@ -65,7 +65,7 @@ class SpeechEncoder:
                 f"choose a wav2vec2, HuBERT, WavLM or data2vec-audio model"
             )
         if (self._depth or 0) > config.num_hidden_layers:
-            raise ValueError(f"it has {config.num_hidden_layers} layers, not {self._depth}")
+            raise ValueError(f"it has only {config.num_hidden_layers} layers; set teacher.layers")
 
     @torch.inference_mode()
     def states(self, samples: Floats) -> torch.Tensor:

@@ -35,5 +35,6 @@ def validate(
         truth = [clip.truth(task, ages) for clip in clips]
         known, guessed = np.array(truth), np.array(names)[columns.argmax(1)]
         recalls = [np.mean(guessed[known == name] == name) for name in names if name in truth]
-        scores[f"dev {task} UAR"] = float(np.mean(recalls))
+        if recalls:
+            scores[f"dev {task} UAR"] = float(np.mean(recalls))
     return scores

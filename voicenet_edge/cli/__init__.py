@@ -18,6 +18,9 @@ _EXTRAS = {
     "bench": "report",
     "explain": "report",
     "segment": "report",
+    "classify": "report",
+    "calibrate": "report",
+    "reproduce": "train",
     "serve": "serve",
 }
 
@@ -25,7 +28,7 @@ _EXTRAS = {
 def main(argv: Sequence[str] | None = None) -> int:
     disable_core_dumps()
     args = parser().parse_args(argv)
-    if args.command not in ("train", "export"):
+    if args.command not in ("train", "export", "reproduce"):
         # BLAS threads would only cost start-up time and spin: our products are tiny.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):

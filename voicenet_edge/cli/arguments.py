@@ -6,6 +6,8 @@ from pathlib import Path
 
 from voicenet_edge import __version__
 
+_FORMATS = ("table", "jsonl", "csv")
+
 
 def parser() -> ArgumentParser:
     top = ArgumentParser(
@@ -30,19 +32,34 @@ def parser() -> ArgumentParser:
     report = ArgumentParser(add_help=False)
     report.add_argument("--format", choices=("table", "json", "jsonl", "csv"), default="table")
     output = ArgumentParser(add_help=False)
-    output.add_argument("--format", choices=("table", "jsonl", "csv"), default="table")
+    output.add_argument("--format", choices=_FORMATS, default="table")
     device = ArgumentParser(add_help=False)
     device.add_argument("--device", help="a microphone's number, or part of its name")
     plot = ArgumentParser(add_help=False)
     plot.add_argument("--plot", type=_picture, metavar="FILE", help="also draw it: PNG, SVG or PDF")
+    html = ArgumentParser(add_help=False)
+    html.add_argument("--html", type=Path, metavar="FILE", help="also write the figures as a page")
     noise = ArgumentParser(add_help=False)
     noise.add_argument("--noise", type=Path, metavar="DATA", help="a manifest of noise and music")
 
-    classify = command("classify", "one result for each file", model, output)
+    classify = command("classify", "one result for each file", model, html)
     classify.add_argument(
-        "paths", nargs="*", metavar="PATH", help="a file, a folder, or - for stdin"
+        "paths", nargs="*", metavar="PATH", help="a file, a folder, a manifest, or - for stdin"
     )
     classify.add_argument("--samples", action="store_true", help="the bundled synthetic voices")
+    classify.add_argument("--format", choices=_FORMATS)
+    classify.add_argument("--jobs", type=_count, metavar="N", help="default: a process a core")
+    classify.add_argument("--output", type=Path, metavar="FILE", help="write there, and resume")
+    classify.add_argument("--summary", action="store_true", help="the balance, and doubtful labels")
+
+    segment = command("segment", "a timeline of a long recording, and speaking times", model, plot)
+    segment.add_argument("path", metavar="FILE", help="a recording, or - for stdin")
+    segment.add_argument(
+        "--format",
+        choices=(*_FORMATS, "rttm", "textgrid", "audacity"),
+        type=str.lower,
+        default="table",
+    )
 
     listen = command("listen", "events from a microphone", model, output, device)
     listen.add_argument("--seconds", type=_positive, help="stop after this long")
@@ -60,13 +77,12 @@ def parser() -> ArgumentParser:
     explain = command("explain", "what a result rests on", model, report, plot)
     explain.add_argument("path", metavar="FILE", help="a short recording, or - for stdin")
 
-    evaluate = command("evaluate", "accuracy, calibration and fairness", model, report, noise)
+    evaluate = command("evaluate", "accuracy, calibration and fairness", model, report, noise, html)
     evaluate.add_argument("data", type=Path, nargs="+", metavar="DATA", help="manifests to pool")
     evaluate.add_argument(
         "--split", help="train, dev, test or all (default: test, if there is one)"
     )
     evaluate.add_argument("--no-stress", action="store_true", help="skip the stress conditions")
-    evaluate.add_argument("--html", type=Path, metavar="FILE", help="also write a page with plots")
     evaluate.add_argument(
         "--training", type=Path, metavar="DIR", help="refuse speakers that this run trained on"
     )
@@ -81,11 +97,21 @@ def parser() -> ArgumentParser:
     train.add_argument("--config", type=Path, metavar="TOML", help="settings, over the defaults")
     train.add_argument("--cache", type=Path, metavar="DIR", help="features to share between runs")
 
+    train.add_argument(
+        "--teacher", metavar="NAME", help="a wav2vec2-like model: hub name or folder"
+    )
+    train.add_argument(
+        "--from", dest="start", metavar="CHECKPOINT", help='fine-tune it, or "default"'
+    )
+
+    calibrate = command("calibrate", "fit a bundle's probabilities to a site", bundle)
+    calibrate.add_argument("data", type=Path, metavar="DATA", help="the site's labelled speech")
+
     export = command("export", "a bundle from a checkpoint", noise)
     export.add_argument("checkpoint", metavar="CHECKPOINT", help='a safetensors file, or "default"')
     export.add_argument("--data", type=Path, help="speech to calibrate on (default: the run's own)")
     export.add_argument("--precision", choices=("int8", "float32"), default="int8")
-    for maker in (train, export):
+    for maker in (train, calibrate, export):
         maker.add_argument("--out", type=Path, required=True, metavar="DIR", help="the new bundle")
     return top
 

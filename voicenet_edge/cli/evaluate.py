@@ -4,21 +4,16 @@ import json
 from argparse import Namespace
 
 from voicenet_edge.cli.model import load
-from voicenet_edge.cli.output import aligned, write_csv
+from voicenet_edge.cli.output import as_text, check_page, write_csv
 from voicenet_edge.cli.terminal import notice
-from voicenet_edge.errors import UsageError
 from voicenet_edge.evaluation.page import render_page
 from voicenet_edge.evaluation.report import evaluate
-from voicenet_edge.evaluation.tables import Table, tables
+from voicenet_edge.evaluation.tables import tables
 
 
 def run(args: Namespace) -> int:
-    if args.html and (
-        args.html.suffix.lower() not in (".html", ".htm") or not args.html.parent.is_dir()
-    ):
-        raise UsageError(
-            f"--html needs a name ending in .html, in a folder that exists: {args.html}"
-        )
+    if args.html:
+        check_page(args.html)
     report = evaluate(
         load(args),
         args.data,
@@ -30,7 +25,7 @@ def run(args: Namespace) -> int:
     if args.html:
         args.html.write_text(render_page(report), encoding="utf-8")
     if args.format == "table":
-        print("\n\n".join(map(_as_text, tables(report))))
+        print("\n\n".join(map(as_text, tables(report))))
     elif args.format == "csv":
         write_csv([("table", "row", "column", "value")])
         for table in tables(report):
@@ -45,8 +40,3 @@ def run(args: Namespace) -> int:
     for error in report["errors"]:
         notice(error)
     return int(bool(report["errors"]))
-
-
-def _as_text(table: Table) -> str:
-    lines = aligned([row for row in (table.header, *table.rows) if any(row)])
-    return "\n  ".join([table.title, *lines, *([table.note] if table.note else [])])

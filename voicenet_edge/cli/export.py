@@ -3,16 +3,17 @@
 from argparse import Namespace
 from pathlib import Path
 
+from voicenet_edge.bundle import Bundle
 from voicenet_edge.cli.terminal import notice
 from voicenet_export.export import export
-from voicenet_models import DEFAULT_CHECKPOINT
 from voicenet_training.checkpoint import Checkpoint, load_checkpoint
 from voicenet_training.sources import Sources
 from voicenet_training.splits import Splits, read_splits
+from voicenet_training.start import checkpoint_path
 
 
 def run(args: Namespace) -> int:
-    path = DEFAULT_CHECKPOINT if args.checkpoint == "default" else Path(args.checkpoint)
+    path = checkpoint_path(args.checkpoint)
     checkpoint = load_checkpoint(path)
     sources = Sources(args.data, None) if args.data else Sources.read(path.parent)
     splits = read_splits(sources.data, args.noise or sources.noise, checkpoint.config)
@@ -22,7 +23,7 @@ def run(args: Namespace) -> int:
 
 def export_and_report(
     checkpoint: Checkpoint, splits: Splits, out: Path, precision: str = "int8"
-) -> None:
+) -> Bundle:
     bundle = export(checkpoint, splits, out, precision)
     for backend, shares in bundle.provenance["agreement_with_float"].items():
         notice(
@@ -31,3 +32,4 @@ def export_and_report(
     if "tflite" not in bundle.gender.calibration:
         notice("the bundle has ONNX alone: the TFLite converter, litert-torch, is not installed")
     notice(f"wrote {out}; use it with --model {out}")
+    return bundle

@@ -50,7 +50,7 @@ def run(args: Namespace) -> int:
 
 
 def _show(events: Iterable[Event], net: VoiceNet, form: str, listener: Listener | None) -> None:
-    printer = Printer(form, net.bundle, events=True)
+    printer = Printer(form, net.bundle, events=True).start()
     if form == "table" and sys.stdout.isatty():
         from voicenet_edge.cli.live import show_live
 

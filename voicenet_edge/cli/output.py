@@ -1,13 +1,18 @@
 """Results and events as a table, JSON Lines or CSV, each written as soon as it is known."""
 
 import csv
+import io
 import json
-import sys
 from collections.abc import Iterable, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Self
 
 from voicenet_edge.bundle import Bundle
 from voicenet_edge.cli.terminal import printable
+from voicenet_edge.errors import UsageError
 from voicenet_edge.results import Estimate, Event, Result
+from voicenet_edge.table import Table
 
 _EVENT_COLUMNS = ("event", "start", "end", "at")
 
@@ -15,29 +20,78 @@ _EVENT_COLUMNS = ("event", "start", "end", "at")
 class Printer:
     def __init__(self, form: str, bundle: Bundle, events: bool = False) -> None:
         self._form = form
+        self._labels = {"gender": bundle.gender.labels, "age": bundle.age.labels}
         self._columns = [
             *(_EVENT_COLUMNS if events else ()),
             *("source", "status", "duration", "speech_seconds"),
             *(
                 f"{task}_{part}"
-                for task, head in (("gender", bundle.gender), ("age", bundle.age))
-                for part in ("label", "confidence", *head.labels)
+                for task, labels in self._labels.items()
+                for part in ("label", "confidence", *labels)
             ),
             *("warnings", "error"),
         ]
-        if form == "csv":
-            write_csv([self._columns])
-        elif form == "table":
-            print(_line("gender", "age", "speech", "time" if events else "source"), flush=True)
+        self.header = {
+            "table": _line("gender", "age", "speech", "time" if events else "source") + "\n",
+            "csv": _csv_line(self._columns),
+            "jsonl": "",
+        }[form]
+
+    def start(self) -> Self:
+        print(self.header, end="", flush=True)
+        return self
 
     def write(self, result: Result) -> None:
-        if self._form == "jsonl":
-            print(json.dumps(result.to_dict()), flush=True)
-        elif self._form == "csv":
+        print(self.line(result), end="", flush=True)
+
+    def line(self, result: Result) -> str:
+        if self._form == "csv":
             cells = _flatten(result)
-            write_csv([[cells.get(column) for column in self._columns]])
-        else:
-            print(table_line(result), flush=True)
+            return _csv_line([cells.get(column) for column in self._columns])
+        return (
+            json.dumps(result.to_dict()) if self._form == "jsonl" else table_line(result)
+        ) + "\n"
+
+    def parse(self, line: str, source: str) -> Result | None:
+        """The result for `source` that gives this very line of JSON or CSV, if there is one."""
+        try:
+            fields = json.loads(line) if self._form == "jsonl" else self._unflatten(line)
+            for task in self._labels:
+                fields[task] = fields[task] and Estimate(**fields[task])
+            result = Result(**{**fields, "source": source, "warnings": tuple(fields["warnings"])})
+            return result if self.line(result) == line else None
+        except (ValueError, TypeError, LookupError, csv.Error):
+            return None
+
+    def _unflatten(self, line: str) -> dict[str, Any]:
+        cells = dict(zip(self._columns, next(csv.reader([line])), strict=True))
+        fields: dict[str, Any] = {
+            name: float(cells[name]) for name in ("duration", "speech_seconds")
+        }
+        for task, labels in self._labels.items():
+            fields[task] = None
+            if confidence := cells[f"{task}_confidence"]:
+                fields[task] = {
+                    "label": cells[f"{task}_label"] or None,
+                    "confidence": float(confidence),
+                    "probabilities": {name: float(cells[f"{task}_{name}"]) for name in labels},
+                }
+        rest = {"status": cells["status"], "warnings": cells["warnings"].split()}
+        return {**fields, **rest, "error": cells["error"] or None}
+
+
+def check_page(path: Path) -> None:
+    """Before the work: a page can be written there, over nothing but an earlier one of ours."""
+    import_module("jinja2")
+    if path.suffix.lower() not in (".html", ".htm") or not path.parent.is_dir():
+        raise UsageError(f"--html needs a name ending in .html, in a folder that exists: {path}")
+    if path.exists() and b"<title>VoiceNet Edge " not in path.read_bytes():
+        raise UsageError(f"{path} exists, and is not a page of ours; name another file")
+
+
+def as_text(table: Table) -> str:
+    lines = aligned([row for row in (table.header, *table.rows) if any(row)])
+    return "\n  ".join([table.title, *lines, *([table.note] if table.note else [])])
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -50,12 +104,15 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def write_csv(rows: Iterable[Sequence[object]]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerows([_as_text(cell) for cell in row] for row in rows)
-    sys.stdout.flush()
+    print(*map(_csv_line, rows), sep="", end="", flush=True)
 
 
-def _as_text(cell: object) -> object:
+def _csv_line(row: Sequence[object]) -> str:
+    csv.writer(line := io.StringIO(), lineterminator="\n").writerow(map(_not_a_formula, row))
+    return line.getvalue()
+
+
+def _not_a_formula(cell: object) -> object:
     """A spreadsheet would run a cell that starts like a formula."""
     if not isinstance(cell, str):
         return cell

@@ -2,25 +2,23 @@
 
 import base64
 import io
-from collections import defaultdict
-from pathlib import Path
 
-import jinja2
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from voicenet_edge.evaluation.report import TASKS, Report
 from voicenet_edge.evaluation.tables import tables
+from voicenet_edge.table import as_page
 
 
 def render_page(report: Report) -> str:
-    sections = defaultdict(list)
-    for table in tables(report):
-        sections[table.section].append(table)
     plots = {task.capitalize(): _task_plot(report[task]) for task in TASKS if report[task]}
     plots["Stress"] = _stress_plot(report["stress"])
-    source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
-    return str(jinja2.Template(source, autoescape=True).render(sections=sections, plots=plots))
+    lead = (
+        "The model estimates how a voice is perceived. These figures hold for speakers and "
+        "recordings like the ones scored here, and for no others."
+    )
+    return as_page("VoiceNet Edge evaluation", lead, tables(report), plots)
 
 
 def _task_plot(figures: Report) -> tuple[str, str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from voicenet_edge.errors import DataError, UsageError
 from voicenet_edge.evaluation import metrics
-from voicenet_edge.evaluation.acoustics import read_sounds
+from voicenet_edge.evaluation.acoustics import Sound, read_sounds
 from voicenet_edge.evaluation.fairness import fairness, resources_of
 from voicenet_edge.evaluation.speakers import refuse_heard_speakers
 from voicenet_edge.evaluation.stress import Stress
@@ -34,19 +34,34 @@ def evaluate(
     """Scores `net` on the pooled manifests: on their test split, unless `split` names another."""
     if split not in (None, "train", "dev", "test", "all"):
         raise UsageError(f'there is no split "{split}"; choose train, dev, test or all')
-    listed = [
-        clip for manifest in data for clip in _of_split(read_manifest(manifest), split, manifest)
-    ]
-    clips = [clip for clip in listed if clip.speaker and (clip.gender or clip.age)]
-    if not clips:
-        raise DataError("no clip has both a speaker and a gender or an age")
-    calibrated = refuse_heard_speakers(training, clips) if training else None
+    ages = net.bundle.ages
+    listed = [c for table in data for c in _of_split(read_manifest(table, ages), split, table)]
+    calibrated = refuse_heard_speakers(training, _scorable(listed)) if training else None
     sounds = []
     if noise:
         sounds = read_sounds(noise)
         # Test sounds are for reporting only, so they do not colour the choices made on dev.
         wanted = ("test",) if split in (None, "test", "all") else ("train", "dev")
         sounds = [sound for sound in sounds if sound.split in (None, *wanted)]
+    return evaluate_clips(net, listed, sounds, stress, calibrated)
+
+
+def _scorable(listed: Sequence[Clip]) -> list[Clip]:
+    clips = [clip for clip in listed if clip.speaker and (clip.gender or clip.age)]
+    if not clips:
+        raise DataError("no clip has both a speaker and a gender or an age")
+    return clips
+
+
+def evaluate_clips(
+    net: VoiceNet,
+    listed: Sequence[Clip],
+    sounds: Sequence[Sound],
+    stress: bool,
+    calibrated: int | None,
+) -> Report:
+    """`calibrated` of the speakers calibrated `net`; a number also says that none trained it."""
+    clips = _scorable(listed)
     conditions = run_trials(net, clips, Stress(clips, sounds) if stress else None)
     clean, ages = conditions[CLEAN], net.bundle.ages
     return {
@@ -55,7 +70,7 @@ def evaluate(
         "clips": len(clips),
         "speakers": len({clip.speaker for clip in clips}),
         "rows_without_speaker_or_label": len(listed) - len(clips),
-        "checked_against_training": training is not None,
+        "checked_against_training": calibrated is not None,
         "speakers_used_for_calibration": calibrated,
         "errors": [trial.result.error for trial in clean if trial.result.error],
         "missed_speech": _missed(clean),

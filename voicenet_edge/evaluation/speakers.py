@@ -10,12 +10,11 @@ from voicenet_edge.manifest import Clip
 SPEAKERS_FILE = "speakers.json"
 
 
-def write_speakers(path: Path, train: Sequence[Clip], dev: Sequence[Clip]) -> None:
-    names = {
+def describe_speakers(train: Sequence[Clip], dev: Sequence[Clip]) -> dict[str, list[str]]:
+    return {
         role: sorted({clip.speaker for clip in clips if clip.speaker})
         for role, clips in (("trained", train), ("calibrated", dev))
     }
-    path.write_text(json.dumps(names, indent=0))
 
 
 def refuse_heard_speakers(folder: Path, clips: Sequence[Clip]) -> int:

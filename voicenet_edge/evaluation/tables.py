@@ -1,22 +1,13 @@
 """A report laid out as tables, for the terminal, CSV and the page alike."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any
 
 from voicenet_edge.evaluation.fairness import SMALL_SPEAKERS
 from voicenet_edge.evaluation.report import TASKS, Report
+from voicenet_edge.table import Table
 
 _NAMES = {"uar": "UAR (mean recall)", "uar_without_child": "UAR without child", "f1": "F1"}
-
-
-@dataclass(frozen=True)
-class Table:
-    section: str
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    note: str = ""
 
 
 def tables(report: Report) -> Iterator[Table]:

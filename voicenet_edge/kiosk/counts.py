@@ -18,7 +18,7 @@ from voicenet_edge.bundle import Bundle
 from voicenet_edge.errors import UsageError
 from voicenet_edge.kiosk.noise import mechanism
 from voicenet_edge.kiosk.store import Store
-from voicenet_edge.results import UNSURE, Event
+from voicenet_edge.results import UNSURE, Event, label_of
 
 DEFAULT_EPSILON = 1.0
 FEEDBACK = ("corrected_gender", "corrected_age", "corrected_both", "opted_out")
@@ -86,9 +86,8 @@ class Counts:
 
     def add(self, event: Event) -> None:
         """Counts a `final` event; a partial is passed over."""
-        if event.event == "final" and event.gender and event.age:
-            gender, age = event.gender.label or UNSURE, event.age.label or UNSURE
-            self._add(f"gender/{gender}", f"age/{age}")
+        if event.event == "final":
+            self._add(f"gender/{label_of(event.gender)}", f"age/{label_of(event.age)}")
 
     def add_feedback(self, kind: str) -> None:
         """Counts one of `FEEDBACK`. The privacy holds for one correction of each utterance."""

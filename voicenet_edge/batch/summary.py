@@ -1,0 +1,142 @@
+"""The balance of a collection, and the labels in it that deserve a second look."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from voicenet_edge.batch.inputs import Item
+from voicenet_edge.batch.prevalence import Reals, shares
+from voicenet_edge.bundle import Head
+from voicenet_edge.labels import CHILD
+from voicenet_edge.net import VoiceNet
+from voicenet_edge.results import MIXED, Estimate, Result
+from voicenet_edge.table import Table
+
+MOST_LISTED = 1000
+_SURE = {"gender": 0.95, "age": 0.9}
+
+
+class _Balance:
+    """One question's totals by likeliest class. Only named speakers take memory."""
+
+    def __init__(self, head: Head, priors: dict[str, float]) -> None:
+        self._head, self._labels = head, head.labels
+        # The errors were measured under the bundle's priors, so a site's are taken out again.
+        self._reweigh = {name: p and head.priors[name] / p for name, p in priors.items()}
+        self._speakers: dict[str, Reals] = {}
+        self._others = np.zeros((2, len(self._labels)))  # clips, then seconds
+        self._other_squares = np.zeros(2)
+
+    def add(self, estimate: Estimate, seconds: float, speaker: str) -> None:
+        scores = [estimate.probabilities[name] * self._reweigh[name] for name in self._labels]
+        if speaker:
+            totals = self._speakers.setdefault(speaker, np.zeros_like(self._others))
+        else:
+            totals = self._others
+            self._other_squares += 1, seconds**2
+        totals[:, scores.index(max(scores))] += 1, seconds
+
+    def to_dict(self) -> dict[str, Any]:
+        named = np.array(list(self._speakers.values())).reshape(-1, *self._others.shape)
+        totals = self._others + named.sum(0)
+        # Kish's effective size: a speaker's clips are not independent, nor equally long.
+        squares = self._other_squares + np.square(named.sum(2)).sum(0)
+        units = np.square(totals.sum(1)) / np.maximum(squares, 1e-12)
+        people = (named[:, 0] / named[:, 0].sum(1, keepdims=True)).sum(0)
+        return {
+            "corrected": bool(self._head.confusion),
+            "by_clip": self._shares(totals[0], units[0]),
+            "by_hour": self._shares(totals[1] / 3600, units[1]),
+            "by_speaker": self._shares(people, len(named)),
+        }
+
+    def _shares(self, said: Reals, units: float) -> dict[str, Any] | None:
+        if not said.sum():
+            return None
+        confusion = np.array(self._head.confusion) if self._head.confusion else None
+        columns = np.round([said, *shares(said, units, confusion)], 4).T.tolist()
+        return {
+            name: {"counted": counted, "share": share, "interval": interval}
+            for name, (counted, share, *interval) in zip(self._labels, columns, strict=True)
+        }
+
+
+class Summary:
+    def __init__(self, net: VoiceNet) -> None:
+        self._ages = net.bundle.ages
+        self._balances = {
+            task: _Balance(getattr(net.bundle, task), dict(net.priors[task])) for task in _SURE
+        }
+        self._statuses: Counter[str] = Counter()
+        self._seconds, self._disagreements = 0.0, 0
+        self._surest: list[tuple[float, int, dict[str, Any]]] = []
+
+    def add(self, item: Item, result: Result) -> None:
+        self._statuses[MIXED if MIXED in result.warnings else result.status] += 1
+        self._seconds += result.duration
+        if not result.age or MIXED in result.warnings:
+            return
+        for task in ["age"] if result.age.label == CHILD else self._balances:
+            estimate: Estimate = getattr(result, task)
+            self._balances[task].add(
+                estimate, result.duration, item.clip.speaker if item.clip else ""
+            )
+            listed = item.clip and item.clip.truth(task, self._ages)
+            if (
+                listed
+                and estimate.label not in (None, listed)
+                and estimate.confidence >= _SURE[task]
+            ):
+                self._disagreements += 1
+                row = {"source": item.source, "question": task, "listed": listed}
+                row |= {"model": str(estimate.label)}
+                heapq.heappush(self._surest, (estimate.confidence, -self._disagreements, row))
+                if len(self._surest) > MOST_LISTED:
+                    heapq.heappop(self._surest)
+
+    def to_dict(self) -> dict[str, Any]:
+        surest = sorted(self._surest, reverse=True)
+        return {
+            "event": "summary",
+            "clips": self._statuses.total(),
+            "hours": round(self._seconds / 3600, 4),
+            "statuses": dict(self._statuses),
+            **{task: balance.to_dict() for task, balance in self._balances.items()},
+            "disagreement_count": self._disagreements,
+            "disagreements": [{**row, "confidence": confidence} for confidence, _, row in surest],
+        }
+
+
+def tables(summary: dict[str, Any]) -> Iterator[Table]:
+    counts = {"clips": summary["clips"], "hours": summary["hours"], **summary["statuses"]}
+    rows = [(name.replace("_", " "), f"{count:,}") for name, count in counts.items()]
+    yield Table("Balance", "The collection", ("", ""), rows)
+    for task in _SURE:
+        note = "Corrected for the model's errors on held-out speakers; yours can differ."
+        if not summary[task]["corrected"]:
+            note = "Not corrected: this bundle has no record of its errors."
+        for unit in ("clip", "hour", "speaker"):
+            if classes := summary[task][f"by_{unit}"]:
+                header = ("", f"{unit}s likeliest", "share", "95% interval")
+                lines = [
+                    (
+                        name,
+                        f"{c['counted']:,.{3 if unit == 'hour' else 0}f}",
+                        f"{c['share']:.1%}",
+                        "{:.1%} to {:.1%}".format(*c["interval"]),
+                    )
+                    for name, c in classes.items()
+                ]
+                yield Table("Balance", f"{task.capitalize()} by {unit}", header, lines, note)
+                note = ""
+    if listed := summary["disagreements"]:
+        yield Table(
+            "Review",
+            f"Labels to review: the surest {len(listed)} of {summary['disagreement_count']}",
+            ("source", "listed as", "the model says", "confidence"),
+            [(r["source"], r["listed"], r["model"], f"{r['confidence']:.1%}") for r in listed],
+            "Either can be wrong, and a voice can differ from what its owner reports.",
+        )

@@ -1,0 +1,21 @@
+"""`voicenet calibrate`."""
+
+from argparse import Namespace
+
+from voicenet_edge.bundle import load_bundle
+from voicenet_edge.cli.terminal import notice
+from voicenet_edge.manifest import read_manifest
+from voicenet_export.recalibration import recalibrate
+from voicenet_models import DEFAULT_BUNDLE
+
+
+def run(args: Namespace) -> int:
+    before = load_bundle(args.model or DEFAULT_BUNDLE)
+    clips = read_manifest(args.data, before.ages)
+    after = recalibrate(before, clips, args.out)
+    for task in ("gender", "age"):
+        if getattr(after, task).calibration == getattr(before, task).calibration:
+            notice(f"{task} keeps its calibration: the data has fewer than two of its classes")
+    used = after.provenance["recalibration_clips"]
+    notice(f"calibrated on {used} of {len(clips)} clips; use it with --model {args.out}")
+    return 0

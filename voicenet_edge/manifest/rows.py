@@ -1,0 +1,149 @@
+"""The lines of a table under its header, whatever its separator, read as they are needed."""
+
+import csv
+import os
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, TextIO, TypeVar
+
+from voicenet_edge.errors import DataError
+
+T = TypeVar("T")
+
+_UNKNOWN = {"", "unknown", "n/a", "na", "nan", "none", "null", "-", "?", "#n/a"}
+_SPLITS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["dev", "val", "valid", "validation"], "dev"),
+    "test": "test",
+}
+_OTHER_NAMES = {
+    "path": ("file", "filename", "file_name", "filepath", "file_path"),
+    "speaker": ("client_id", "speaker_id"),
+    "gender": ("sex",),
+    "language": ("locale",),
+}
+_MOST_TITLE_LINES = 100
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of a table, with its cells under lower-case column names."""
+
+    table: Path
+    line: int
+    cells: dict[str, str]
+    folder: Path  # that its path starts from
+
+    def parse(self, column: str, parser: Callable[[str], T]) -> T | None:
+        """The cell's value, or None where the table does not know it."""
+        text = self.cells.get(column, "")
+        if text.lower() in _UNKNOWN:
+            return None
+        try:
+            return parser(text.lower())
+        except ValueError as error:
+            raise self.error(column, f'cannot read "{text}"; {error}') from None
+
+    def error(self, column: str, problem: str) -> DataError:
+        return DataError(f"{self.table}, row {self.line}, column {column}: {problem}")
+
+    @property
+    def path(self) -> Path:
+        if not self.cells.get("path"):
+            raise self.error("path", "it is empty")
+        name = self.cells["path"].replace("\\", "/")
+        if "." not in name and self.folder != self.table.parent:
+            name += ".mp3"  # the first releases of Common Voice leave it out
+        if not name.isascii():  # macOS writes an accent as a character of its own
+            forms = (name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD")))
+            name = next((form for form in forms if os.path.lexists(self.folder / form)), name)
+        # A table made from a release can name the folder itself.
+        return (self.table.parent if name.startswith("clips/") else self.folder) / name
+
+    @property
+    def split(self) -> str | None:
+        return self.parse("split", _split)
+
+
+def read_rows(data: Path, required: tuple[str, ...]) -> Iterator[Row]:
+    """The rows under the first line that names a `path` column, less the empty ones."""
+    table = data / "manifest.csv" if data.is_dir() else data
+    try:
+        with table.open(encoding="utf-8-sig", newline="") as file:
+            yield from _rows(table, file, required)
+    except OSError as error:
+        raise DataError(f"cannot read {table}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise DataError(f"{table} is not UTF-8 text; save it as CSV UTF-8") from None
+
+
+def _rows(table: Path, file: TextIO, required: tuple[str, ...]) -> Iterator[Row]:
+    header, dialect = _find_header(table, file)
+    columns = _columns(header)
+    for column in required:
+        if column not in columns:
+            raise DataError(f"{table} has no {column} column; found: {', '.join(header)}")
+    if twice := {name for name in header if name and header.count(name) > 1}:
+        raise DataError(f"{table} has more than one column named {min(twice)}")
+    is_release = _is_common_voice(header) and (table.parent / "clips").is_dir()
+    folder = table.parent / "clips" if is_release else table.parent
+    delimiter, number, reader = dialect["delimiter"], 0, csv.reader(file, **dialect)
+    lines = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+    try:
+        is_under_header = False
+        for last, cells in lines:
+            first, number = number + 1, last
+            if [cell.lower() for cell in cells] == header:
+                is_under_header = True
+            elif is_under_header and any(cells):
+                if any(cells[len(header) :]):
+                    raise DataError(f"{table}, row {first}: more cells than the header has columns")
+                if last > first and any(_holds_a_row(c, delimiter, len(header)) for c in cells):
+                    raise DataError(f"{table}, row {first}: a quote is left open, over later rows")
+                yield Row(table, first, dict(zip(columns, cells, strict=False)), folder)
+    except csv.Error as error:
+        raise DataError(f"{table}, row {number + 1}: {error}") from None
+
+
+def _holds_a_row(cell: str, delimiter: str, columns: int) -> bool:
+    return len(cell.splitlines()) > 1 and cell.count(delimiter) >= columns - 1
+
+
+def _find_header(table: Path, file: TextIO) -> tuple[list[str], dict[str, Any]]:
+    top, candidates = list(islice(file, _MOST_TITLE_LINES)), []
+    file.seek(0)
+    for delimiter in ",;\t|":
+        dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": True}
+        try:
+            lines = ([cell.strip().lower() for cell in row] for row in csv.reader(top, **dialect))
+            if header := next((cells for cells in lines if "path" in _columns(cells)), None):
+                candidates.append((header, dialect))
+        except csv.Error:
+            continue
+    if not candidates:
+        raise DataError(f"{table} has no header with a path column")
+    header, dialect = max(candidates, key=lambda candidate: len(candidate[0]))
+    if _is_common_voice(header) and dialect["delimiter"] == "\t":
+        dialect["quoting"] = csv.QUOTE_NONE  # its sentences have quotes that nothing escapes
+    return header, dialect
+
+
+def _columns(header: list[str]) -> list[str]:
+    columns = list(header)
+    for name, others in _OTHER_NAMES.items():
+        if name not in header and (other := next((o for o in others if o in header), None)):
+            columns[header.index(other)] = name
+    return columns
+
+
+def _is_common_voice(header: list[str]) -> bool:
+    return header[:2] == ["client_id", "path"]
+
+
+def _split(text: str) -> str:
+    if text not in _SPLITS:
+        raise ValueError("write train, dev or test")
+    return _SPLITS[text]

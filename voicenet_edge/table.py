@@ -1,0 +1,39 @@
+"""Figures laid out for a person, whether in a terminal, in Markdown or on a page."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Table:
+    section: str
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+
+def as_markdown(table: Table) -> str:
+    def line(cells: Sequence[str]) -> str:
+        escaped = (re.sub(r"([\\|<`*\[])", r"\\\1", " ".join(cell.split())) for cell in cells)
+        return f"| {' | '.join(escaped)} |"
+
+    lines = [line(table.header), "|---" * len(table.header) + "|", *map(line, table.rows)]
+    return "\n\n".join(filter(None, [f"### {table.title}", "\n".join(lines), table.note]))
+
+
+def as_page(
+    title: str, lead: str, tables: Iterable[Table], plots: Mapping[str, tuple[str, str]]
+) -> str:
+    """HTML that loads nothing from outside. A section's plot is a PNG in base 64, and its text."""
+    import jinja2
+
+    sections = defaultdict(list)
+    for table in tables:
+        sections[table.section].append(table)
+    source = Path(__file__).with_name("table.html").read_text(encoding="utf-8")
+    template = jinja2.Template(source, autoescape=True)
+    return str(template.render(title=title, lead=lead, sections=sections, plots=plots))

@@ -1,0 +1,40 @@
+"""Where the voice changes in a run of speech: the cheapest partition of its blocks."""
+
+import numpy as np
+
+from voicenet_edge.features import STEPS_PER_BLOCK, Floats
+from voicenet_edge.pooling import COUNT, CUE, block_means
+
+_SHORTEST_BLOCKS = 4
+_PENALTY = 5.5  # for each turn, against the scatter that it explains
+_CUE_WEIGHT = 0.3
+
+
+def turn_starts(rows: Floats, voice_space: Floats | None) -> list[int]:
+    """The first row of each turn. Without a `voice_space`, only a change of gender shows."""
+    count = len(rows)
+    if count < 2 * _SHORTEST_BLOCKS:
+        return [0]
+    steps = rows[:, COUNT, None]
+    if voice_space is None:
+        voices = _CUE_WEIGHT * rows[:, CUE, None] / steps
+    else:
+        voices = block_means(rows) @ voice_space
+    weights = steps.astype(np.float64) / STEPS_PER_BLOCK
+    sums = np.vstack([np.zeros(voices.shape[1]), (voices * weights).cumsum(0)])
+    sizes = np.append(0, weights.cumsum())
+    products = sums @ sums.T
+    norms = products.diagonal()
+    # explained[end, start]: how much of the scatter one mean over those rows accounts for.
+    explained = (norms[:, None] + norms - 2 * products) / (np.abs(sizes[:, None] - sizes) + 1e-9)
+    best, start_of = np.full(count + 1, -np.inf), [0] * (count + 1)
+    best[0] = 0
+    for end in range(_SHORTEST_BLOCKS, count + 1):
+        latest = end - _SHORTEST_BLOCKS + 1
+        scores = best[:latest] + explained[end, :latest]
+        start_of[end] = int(scores.argmax())
+        best[end] = scores[start_of[end]] - _PENALTY
+    starts = [start_of[count]]
+    while starts[-1]:
+        starts.append(start_of[starts[-1]])
+    return starts[::-1]

@@ -1,0 +1,80 @@
+"""A recording's turns as events."""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from voicenet_edge.audio.source import Source
+from voicenet_edge.decision import Judge, Tally
+from voicenet_edge.encoder import Encoder
+from voicenet_edge.features import BLOCK_SECONDS, STEP_SECONDS, Floats
+from voicenet_edge.framer import framed
+from voicenet_edge.pooling import COUNT
+from voicenet_edge.results import Event
+from voicenet_edge.timeline.speaking import SpeakingTime
+from voicenet_edge.timeline.turns import Turn, Turns
+from voicenet_edge.utterances import LONGEST_BLOCKS
+
+
+class Timeline:
+    """Made by `VoiceNet.segment`. It reads as it is iterated over, once, and keeps no events."""
+
+    def __init__(self, source: Source, judge: Judge, voice_space: Floats | None) -> None:
+        self._source, self._judge, self._voice_space = source, judge, voice_space
+        self.speaking_time = SpeakingTime.empty(source.name, judge.gender.labels, judge.age.labels)
+        self.on_event: Callable[[Event], None] | None = None
+        self._events = self._read()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Event:
+        event = next(self._events)
+        self.speaking_time.add(event)
+        if self.on_event:
+            self.on_event(event)
+        return event
+
+    def _read(self) -> Iterator[Event]:
+        judge, totals, origin = self._judge, self.speaking_time, 0.0
+        encoder, turns = Encoder(judge.backend), Turns(judge.speech_evidence, self._voice_space)
+        for frames in framed(self._source):
+            totals.duration = round(frames.heard_seconds, 6)
+            ended: list[Turn] = []
+            if frames.real_steps:
+                ended += turns.follow(encoder.push(frames.power, frames.real_steps))
+            if frames.is_last:
+                ended += turns.flush()
+            for turn in ended:
+                yield from self._pieces(turn, origin, turns.steps_seen)
+            if frames.is_last:  # of this format: its padding must not shift what follows
+                origin, turns.steps_seen = frames.heard_seconds, 0
+        encoder.forget()
+        totals.warnings = tuple(sorted(self._source.warnings))
+
+    def _pieces(self, turn: Turn, origin: float, steps_seen: int) -> Iterator[Event]:
+        """Equal pieces of at most 10 s, as any event is, that share the whole turn's verdict."""
+
+        def seconds(step: int) -> float:
+            return round(min(origin + step * STEP_SECONDS, self.speaking_time.duration), 6)
+
+        verdict = self._judge.decide(Tally().add(turn.rows))
+        steps = turn.end_step - turn.start_step
+        count = math.ceil(round(steps * STEP_SECONDS / (LONGEST_BLOCKS * BLOCK_SECONDS), 6))
+        for start, end in pairwise(turn.start_step + steps * n // count for n in range(count + 1)):
+            rows = turn.rows[slice(*np.searchsorted(turn.steps, (start, end)))]
+            duration = round(seconds(end) - seconds(start), 6)
+            yield Event(
+                source=self._source.name,
+                status="ok",
+                duration=duration,
+                speech_seconds=min(round(float(rows[:, COUNT].sum()) * STEP_SECONDS, 2), duration),
+                **verdict._asdict(),
+                event="final",
+                start=seconds(start),
+                end=seconds(end),
+                at=seconds(steps_seen),
+            )

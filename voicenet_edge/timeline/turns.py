@@ -1,0 +1,82 @@
+"""From a recording's blocks to turns, looking at most half a minute of speech ahead."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from voicenet_edge.features import STEPS_PER_BLOCK, Floats
+from voicenet_edge.pooling import EVIDENCE, Blocks
+from voicenet_edge.timeline.changes import turn_starts
+
+_PAUSE_STEPS = 40  # 1.6 s; a shorter pause is part of someone's speaking time
+_WINDOW_BLOCKS = 150
+
+
+class _Block(NamedTuple):
+    start_step: int  # of its speech
+    end_step: int
+    sums: Floats
+
+
+@dataclass
+class Turn:
+    start_step: int
+    end_step: int
+    rows: Floats  # the sums of each block with speech
+    steps: list[int]  # where each row starts
+
+
+class Turns:
+    def __init__(self, speech_evidence: float, voice_space: Floats | None) -> None:
+        self._speech_evidence, self._voice_space = speech_evidence, voice_space
+        self.steps_seen = 0
+        self._run: list[_Block] = []
+        self._last: Turn | None = None  # it waits to meet the next one halfway
+
+    def follow(self, blocks: Blocks) -> Iterator[Turn]:
+        for sums, speech in zip(blocks.sums, blocks.speech.tolist(), strict=True):
+            self.steps_seen += STEPS_PER_BLOCK
+            if any(speech):
+                start = self.steps_seen - STEPS_PER_BLOCK + speech.index(True)
+                self._run.append(_Block(start, self.steps_seen - speech[::-1].index(True), sums))
+            if self._run and self.steps_seen - self._run[-1].end_step >= _PAUSE_STEPS:
+                yield from self.flush()
+            elif len(self._run) >= _WINDOW_BLOCKS:
+                yield from self._settle(more_follows=True)
+
+    def flush(self) -> Iterator[Turn]:
+        if self._run:
+            yield from self._settle(more_follows=False)
+        if last := self._last:
+            self._last = None
+            yield last
+
+    def _settle(self, more_follows: bool) -> Iterator[Turn]:
+        rows = np.array([block.sums for block in self._run])
+        edges = turn_starts(rows, self._voice_space)
+        if not more_follows:
+            edges.append(len(rows))
+        elif edges[-1] < len(rows) // 3:  # the last turn waits for its rest, unless it is very long
+            edges.append(2 * len(rows) // 3)
+        for start, end in pairwise(edges):
+            if turn := self._speech_within(self._run[start:end], rows[start:end]):
+                if last := self._last:
+                    if turn.start_step - last.end_step < _PAUSE_STEPS:
+                        last.end_step = turn.start_step = (last.end_step + turn.start_step) // 2
+                    yield last
+                self._last = turn
+        del self._run[: edges[-1]]
+
+    def _speech_within(self, run: list[_Block], rows: Floats) -> Turn | None:
+        """The stretch with the most evidence, which leaves out music before and after the voice."""
+        totals = np.append(0, rows[:, EVIDENCE].cumsum())
+        gains = totals - np.minimum.accumulate(totals)
+        end = int(gains.argmax())
+        if not end or gains[end] < self._speech_evidence:
+            return None
+        kept = slice(int(totals[:end].argmin()), end)
+        steps = [block.start_step for block in run[kept]]
+        return Turn(steps[0], run[end - 1].end_step, rows[kept], steps)
