@@ -17,6 +17,7 @@ import soundfile
 import soxr
 import torch
 import transformers
+from corpus import write_corpus
 from media import LOOPBACK_ONLY, RATE
 
 from voicenet_edge import DataError, UsageError, VoiceNet, features, pooling
@@ -26,6 +27,7 @@ from voicenet_edge.manifest import Clip
 from voicenet_edge.samples import MAN, WOMAN
 from voicenet_export import export as exporting
 from voicenet_export.calibration import Examples, fit_calibration
+from voicenet_export.hearing import listen
 from voicenet_export.voice_space import _speech_rows, fit_voice_space
 from voicenet_models import DEFAULT_BUNDLE, DEFAULT_CHECKPOINT
 from voicenet_training import fit, network, run
@@ -63,23 +65,8 @@ rooms = 2
 @pytest.fixture(scope="module")
 def project(tmp_path_factory, woman, man):
     folder = tmp_path_factory.mktemp("project")
-    torch.manual_seed(0)
-    teacher = transformers.Wav2Vec2Config(
-        hidden_size=32, num_attention_heads=2, intermediate_size=32, conv_dim=[16] * 7
-    )
-    transformers.Wav2Vec2Model(teacher).save_pretrained(folder / "teacher")
+    write_corpus(folder, woman, man)
     (folder / "tiny.toml").write_text(TINY.format(teacher=folder / "teacher"))
-    rows = ["path,speaker,gender,age,split"]
-    for gender, age, samples in (("female", 20, woman), ("male", 70, man)):
-        for index, speed in enumerate(np.linspace(0.95, 1.05, 9)):
-            name, start = f"{gender}{index}", index * RATE // 2
-            clip = soxr.resample(samples[start : start + 3 * RATE], RATE * speed, RATE)
-            soundfile.write(folder / f"{name}.wav", clip, RATE)
-            rows.append(
-                f"{name}.wav,speaker-{name},{gender},{age},{'train' if index % 3 else 'dev'}"
-            )
-    soundfile.write(folder / "never.wav", man[3 * RATE :], RATE)
-    (folder / "manifest.csv").write_text("\n".join([*rows, "never.wav,held-out,male,70,test"]))
     arguments = ["train", folder, "--config", folder / "tiny.toml", "--out", folder / "model"]
     assert main(list(map(str, arguments))) == 0
     return folder
@@ -266,7 +253,7 @@ def test_the_shipped_checkpoint_config_and_bundle_belong_together(net, woman):
     checkpoint = load_checkpoint(DEFAULT_CHECKPOINT)
     assert checkpoint.config == read_config(DEFAULT_CHECKPOINT.with_suffix(".toml")) == Config()
     exact = exporting.FloatBackend(checkpoint.model)
-    logits = [exporting.listen(b, woman).logits for b in (exact, net._judge.backend)]
+    logits = [listen(b, woman).logits for b in (exact, net._judge.backend)]
     np.testing.assert_allclose(*logits, atol=0.25)
 
 
@@ -334,5 +321,5 @@ def test_a_wrong_setting_is_named(tmp_path):
 
 def test_a_stored_checkpoint_of_version_1_still_gives_its_logits(woman):
     checkpoint = load_checkpoint(Path(__file__).parent / "stored/checkpoint-1.safetensors")
-    logits = exporting.listen(exporting.FloatBackend(checkpoint.model), woman).logits
+    logits = listen(exporting.FloatBackend(checkpoint.model), woman).logits
     np.testing.assert_allclose(logits, [1.97, -2.08, -3.16, 2.23, -0.79, 1.08], atol=0.05)

@@ -11,13 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from voicenet_edge import features
+from voicenet_edge import features, mfcc
 from voicenet_edge.errors import BundleError
 from voicenet_edge.labels import GENDERS, AgeGroups
 
 FORMAT_VERSION = 1
 DESCRIPTION_FILE = "bundle.json"
 VOICE_SPACE_FILE = "voices.npy"
+EDGE, REFERENCE = "edge", "reference"
+_FEATURES = {EDGE: features.settings, REFERENCE: mfcc.settings}
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class Bundle:
     checksums: dict[str, str]  # SHA-256 of each network file
     provenance: dict[str, Any]
     norms: dict[str, Norm] = field(default_factory=dict)
+    kind: str = EDGE
     held: dict[str, bytes] = field(default_factory=dict, repr=False)  # in place of the folder
 
     def read(self, name: str) -> bytes:
@@ -84,8 +87,8 @@ class Bundle:
     def write_description(self) -> None:
         description = {
             "format_version": FORMAT_VERSION,
-            "kind": "edge",
-            "features": features.settings(),
+            "kind": self.kind,
+            "features": _FEATURES[self.kind](),
             "labels": {"gender": self.gender.labels, "age": self.age.labels},
             "age_starts": self.ages.starts,
             "gender": asdict(self.gender),
@@ -112,15 +115,16 @@ def load_bundle(folder: Path) -> Bundle:
                 f"{path} has format version {version}, newer than the {FORMAT_VERSION} that this "
                 f"release reads; upgrade voicenet-edge"
             )
-        if description["kind"] != "edge":
-            raise BundleError(f"{path} is of a kind that we cannot run: {description['kind']}")
-        if description["features"] != features.settings():
+        if (kind := description["kind"]) not in _FEATURES:
+            raise BundleError(f"{path} is of a kind that we cannot run: {kind}")
+        if description["features"] != _FEATURES[kind]():
             raise BundleError(f"{path} asks for other features than this release computes")
         ages = AgeGroups(tuple(description["labels"]["age"]), tuple(description["age_starts"]))
         if len(ages.names) != len(ages.starts):
             raise ValueError("each age group needs a start")
         return Bundle(
             folder=folder,
+            kind=kind,
             gender=_head(description["gender"], GENDERS, len(GENDERS + ages.names)),
             age=_head(description["age"], ages.names, len(GENDERS + ages.names)),
             ages=ages,

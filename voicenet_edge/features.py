@@ -57,14 +57,20 @@ def band_edges_hz() -> NDArray[np.float64]:
 
 
 @cache
-def _filterbank() -> list[tuple[slice, slice, Floats]]:
-    """(bins, bands, weights) for three runs of bands, leaving out the bins they ignore."""
+def mel_weights() -> Floats:
+    """(bins, bands): triangles of unit area."""
     edges, bins = band_edges_hz(), np.fft.rfftfreq(WINDOW_SAMPLES, 1 / SAMPLE_RATE)
     bands = [
         np.interp(bins, edges[band : band + 3], [0, 2 / (edges[band + 2] - edges[band]), 0])
         for band in range(MEL_BANDS)
     ]
-    weights, parts = np.stack(bands, axis=1).astype(np.float32), []
+    return np.stack(bands, axis=1).astype(np.float32)
+
+
+@cache
+def _filterbank() -> list[tuple[slice, slice, Floats]]:
+    """(bins, bands, weights) for three runs of bands, leaving out the bins they ignore."""
+    weights, parts = mel_weights(), []
     for part in (slice(0, 48), slice(48, 64), slice(64, MEL_BANDS)):
         used = np.flatnonzero(weights[:, part].any(axis=1))
         rows = slice(used[0], used[-1] + 1)

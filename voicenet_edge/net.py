@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from voicenet_edge.audio import pcm
 from voicenet_edge.audio.source import Audio, Source
 from voicenet_edge.backends import load_backend
-from voicenet_edge.bundle import Bundle, load_bundle
+from voicenet_edge.bundle import REFERENCE, Bundle, load_bundle
 from voicenet_edge.decision import Judge
 from voicenet_edge.errors import UsageError
 from voicenet_edge.framer import framed
@@ -57,13 +57,31 @@ class VoiceNet:
 
     def __setstate__(self, state: _State) -> None:
         self.bundle, self.backend, self._threads, self._site = state
-        networks = load_backend(self.backend, self.bundle, self._threads)
-        self._judge = Judge(self.bundle, networks, self.backend, self._site)
+        self._reference = None
+        if self.bundle.kind == REFERENCE:
+            from voicenet_edge.reference import Reference
+
+            self._reference = Reference(*state)
+            self._judge = self._reference.judge
+        else:
+            networks = load_backend(self.backend, self.bundle, self._threads)
+            self._judge = Judge(self.bundle, networks, self.backend, self._site)
+
+    @property
+    def _edge(self) -> Judge:
+        if self._reference:
+            raise UsageError(
+                f"{self.bundle.folder} is a reference bundle, which only classifies whole "
+                f"recordings; for anything else, use an edge bundle such as the shipped one"
+            )
+        return self._judge
 
     def classify(
         self, audio: Audio, sample_rate: int | None = None, *, max_seconds: float | None = None
     ) -> Result:
         """The result for a path, a file's bytes, a binary file, or an array with its rate."""
+        if self._reference:
+            return self._reference.classify(audio, sample_rate, max_seconds)
         judge, source = self._judge, Source(audio, sample_rate, max_seconds)
         hearing = hear(framed(source), judge.backend, judge.speech_evidence)
         return conclude(hearing, judge, source.name, source.warnings)
@@ -72,13 +90,13 @@ class VoiceNet:
         """The `final` event of each turn in a recording of any length, and the speaking times."""
         from voicenet_edge.timeline import Timeline
 
-        return Timeline(Source(audio, sample_rate), self._judge, self.bundle.voice_space())
+        return Timeline(Source(audio, sample_rate), self._edge, self.bundle.voice_space())
 
     def explain(self, audio: Audio, sample_rate: int | None = None) -> "Explanation":
         """Which moments, frequency bands and features the result for a short recording rests on."""
         from voicenet_edge.explanation import MAX_SECONDS, explain
 
-        return explain(Source(audio, sample_rate, MAX_SECONDS), self._judge)
+        return explain(Source(audio, sample_rate, MAX_SECONDS), self._edge)
 
     def stream(
         self,
@@ -88,7 +106,7 @@ class VoiceNet:
         on_final: OnFinal | None = None,
     ) -> Stream:
         """A stream to feed with chunks. Without `channels`, the first chunk's shape decides."""
-        return Stream(self._judge, pcm.check_format(sample_rate), channels, on_final=on_final)
+        return Stream(self._edge, pcm.check_format(sample_rate), channels, on_final=on_final)
 
     def listen(
         self,
@@ -101,7 +119,7 @@ class VoiceNet:
         """Opens a microphone, by number or part of its name, and returns its events."""
         from voicenet_edge.listener import Listener
 
-        return Listener(self._judge, device, seconds, on_state, on_final)
+        return Listener(self._edge, device, seconds, on_state, on_final)
 
     @property
     def min_level_db(self) -> float | None:

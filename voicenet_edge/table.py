@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +23,18 @@ def as_markdown(table: Table) -> str:
 
     lines = [line(table.header), "|---" * len(table.header) + "|", *map(line, table.rows)]
     return "\n\n".join(filter(None, [f"### {table.title}", "\n".join(lines), table.note]))
+
+
+def long_form(tables: Iterable[Table]) -> Iterator[tuple[str, ...]]:
+    """A header, then a row for each cell."""
+    yield "table", "row", "column", "value"
+    for table in tables:
+        for first, *cells in table.rows:
+            yield from (
+                (table.title, first, *pair) for pair in zip(table.header[1:], cells, strict=True)
+            )
+        if table.note:
+            yield table.title, "note", "", table.note
 
 
 def as_page(

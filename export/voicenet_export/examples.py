@@ -30,7 +30,7 @@ class DevClip:
 class Audio:
     def __init__(self, splits: Splits, config: Config) -> None:
         self._splits, self._count = splits, config.export.range_clips
-        self._rng = np.random.default_rng([config.seed, 2])
+        self._seed, self._rng = config.seed, np.random.default_rng([config.seed, 2])
         rooms = min(config.data.rooms, _MOST_ROOMS)
         self._around = augment.surroundings(splits.train_sounds, rooms, config.seed)
 
@@ -44,13 +44,14 @@ class Audio:
                 yield np.pad(sound, (SAMPLE_RATE // 2, 0))
 
     def dev_clips(self) -> Iterator[DevClip]:
-        clips = self._splits.dev
-        for turn, index in enumerate(self._rng.permutation(len(clips))[:MOST_CLIPS]):
+        """The same ones each time."""
+        clips, rng = self._splits.dev, np.random.default_rng([self._seed, 3])
+        for turn, index in enumerate(rng.permutation(len(clips))[:MOST_CLIPS]):
             clean = read_speech(clips[index].path)
             if turn % 2:
-                harder = augment.change_channel(clean, self._around, self._rng)
+                harder = augment.change_channel(clean, self._around, rng)
             else:
-                seconds = 0.5 * 4 ** self._rng.random()
+                seconds = 0.5 * 4 ** rng.random()
                 harder = clean[speech_onset(clean) :][: round(SAMPLE_RATE * seconds)]
             yield DevClip(clips[index], clean, harder)
 

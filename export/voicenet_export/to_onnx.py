@@ -23,14 +23,14 @@ def to_onnx(
     """The bundle's ONNX files. The examples set the ranges of the activations."""
     backend = FloatBackend(model)
     names = list(backend.initial_state())
-    encoder = _trace(
+    encoder = trace(
         model.encoder,
         (torch.zeros(1, STEPS_PER_BLOCK, STEP_WIDTH), model.encoder.initial_state(1)),
         input_names=["steps", *names],
         output_names=["embedding", "logits", *(f"next_{name}" for name in names)],
         dynamic_shapes=({1: torch.export.Dim("time")}, [None] * len(names)),
     )
-    classifier = _trace(
+    classifier = trace(
         folded(model.classifier),
         (torch.from_numpy(statistics[0])[None],),
         input_names=["statistics"],
@@ -61,10 +61,17 @@ def _encoder_feeds(backend: FloatBackend, examples: Sequence[Floats]) -> Iterato
         state = backend.encode(steps, state)[2]
 
 
-def _trace(module: torch.nn.Module, inputs: tuple[Any, ...], **options: Any) -> onnx.ModelProto:
+def trace(module: torch.nn.Module, inputs: tuple[Any, ...], **options: Any) -> onnx.ModelProto:
     program = torch.onnx.export(module, inputs, opset_version=18, verbose=False, **options)
     assert program is not None
-    network: onnx.ModelProto = program.model_proto
+    return _without_traces(program.model_proto)
+
+
+def serialise(network: onnx.ModelProto) -> bytes:
+    return bytes(_without_traces(network).SerializeToString())
+
+
+def _without_traces(network: onnx.ModelProto) -> onnx.ModelProto:
     graph = network.graph
     for part in (
         graph,
@@ -75,6 +82,7 @@ def _trace(module: torch.nn.Module, inputs: tuple[Any, ...], **options: Any) -> 
         *graph.initializer,
     ):
         part.ClearField("metadata_props")  # stack traces, with this machine's paths
+        part.ClearField("doc_string")
     return network
 
 

@@ -1,22 +1,16 @@
 """The edge model: a causal encoder, and an EfficientNet-Lite over its pooled output and MFCCs."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 
 from voicenet_edge.features import FRAMES_PER_STEP, MEL_BANDS, MFCC_COUNT, dct_basis
 from voicenet_edge.pooling import VARIANCE_FLOOR
 from voicenet_training.config import NetworkConfig
+from voicenet_training.efficientnet import efficientnet_lite, pointwise
 
 _MAP_SIDE = 16
-# Expansion, channels, kernel and stride of each inverted-residual block.
 _LITE_BLOCKS = ((1, 8, 3, 1), (4, 16, 3, 2), (4, 24, 3, 2), (4, 24, 3, 1))
-_LITE_WIDTH = 128
-
-
-def _pointwise(inputs: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Conv2d(inputs, outputs, 1, bias=False), nn.BatchNorm2d(outputs))
+_LITE_STEM, _LITE_WIDTH = 16, 128
 
 
 class _CausalBlock(nn.Module):
@@ -26,8 +20,8 @@ class _CausalBlock(nn.Module):
         super().__init__()
         self.context = kernel - 1
         self.temporal = nn.Conv2d(width, width, (1, kernel), groups=width, bias=False)
-        self.expand = _pointwise(width, hidden)
-        self.project = _pointwise(hidden, width)
+        self.expand = pointwise(width, hidden)
+        self.project = pointwise(hidden, width)
 
     def forward(self, steps: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         joined = torch.cat([state, steps], dim=3)
@@ -50,11 +44,11 @@ class Encoder(nn.Module):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self._state_shape = (config.kernel - 1, config.width)
-        self.stem = _pointwise(MEL_BANDS * FRAMES_PER_STEP, config.width)
+        self.stem = pointwise(MEL_BANDS * FRAMES_PER_STEP, config.width)
         self.blocks = nn.ModuleList(
             _CausalBlock(config.width, config.hidden, config.kernel) for _ in range(config.blocks)
         )
-        self.embed = _pointwise(config.width, config.embedding)
+        self.embed = pointwise(config.width, config.embedding)
         self.heads = nn.Conv2d(config.embedding, 2, 1)
 
     def initial_state(self, batch: int) -> list[Tensor]:
@@ -72,41 +66,6 @@ class Encoder(nn.Module):
         return _as_steps(embedding), _as_steps(self.heads(embedding)), *following
 
 
-class _InvertedResidual(nn.Module):
-    """EfficientNet-Lite's block: ReLU6 and no squeeze-and-excitation, so that it quantises."""
-
-    def __init__(self, inputs: int, expansion: int, outputs: int, kernel: int, stride: int) -> None:
-        super().__init__()
-        hidden = inputs * expansion
-        self.residual = stride == 1 and inputs == outputs
-        self.layers = nn.Sequential(
-            *([_pointwise(inputs, hidden), nn.ReLU6()] if expansion > 1 else []),
-            nn.Conv2d(hidden, hidden, kernel, stride, kernel // 2, groups=hidden, bias=False),
-            nn.BatchNorm2d(hidden),
-            nn.ReLU6(),
-            _pointwise(hidden, outputs),
-        )
-
-    def forward(self, image: Tensor) -> Tensor:
-        change: Tensor = self.layers(image)
-        return image + change if self.residual else change
-
-
-def _efficientnet_lite(blocks: Sequence[tuple[int, int, int, int]]) -> nn.Sequential:
-    channels = 16
-    layers: list[nn.Module] = [
-        nn.Unflatten(1, (1, _MAP_SIDE, _MAP_SIDE)),
-        nn.Conv2d(1, channels, 3, 2, 1, bias=False),
-        nn.BatchNorm2d(channels),
-        nn.ReLU6(),
-    ]
-    for expansion, outputs, kernel, stride in blocks:
-        layers.append(_InvertedResidual(channels, expansion, outputs, kernel, stride))
-        channels = outputs
-    layers += [_pointwise(channels, _LITE_WIDTH), nn.ReLU6(), nn.AdaptiveAvgPool2d(1), nn.Flatten()]
-    return nn.Sequential(*layers)
-
-
 class Classifier(nn.Module):
     """Pooled statistics to gender and age logits, through the fused MFCC + encoder vector."""
 
@@ -118,7 +77,11 @@ class Classifier(nn.Module):
         self.to_teacher = nn.Linear(2 * config.embedding, config.teacher_width)
         self.standardise = nn.BatchNorm1d(MFCC_COUNT + config.teacher_width, affine=False)
         self.to_map = nn.Linear(MFCC_COUNT + config.teacher_width, _MAP_SIDE**2)
-        self.body = _efficientnet_lite(_LITE_BLOCKS) if config.efficientnet else nn.Identity()
+        self.body = (
+            nn.Identity()
+            if not config.efficientnet
+            else efficientnet_lite(_MAP_SIDE, _LITE_STEM, _LITE_BLOCKS, _LITE_WIDTH)
+        )
         self.dropout = nn.Dropout(config.dropout)
         self.heads = nn.Linear(_LITE_WIDTH if config.efficientnet else _MAP_SIDE**2, 2 + age_groups)
 

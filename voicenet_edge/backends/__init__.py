@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Protocol
 
-from voicenet_edge.bundle import Bundle
+from voicenet_edge.bundle import EDGE, Bundle
 from voicenet_edge.errors import UsageError
 from voicenet_edge.features import Floats
 
@@ -28,5 +28,7 @@ class Backend(Protocol):
 def load_backend(name: str, bundle: Bundle, threads: int) -> Backend:
     if name not in BACKENDS:
         raise UsageError(f'there is no backend "{name}"; choose from: {", ".join(BACKENDS)}')
+    if bundle.kind != EDGE:
+        raise UsageError(f"{bundle.folder} is a {bundle.kind} bundle; this needs an edge one")
     backend: Backend = import_module(f"{__name__}.{name}").load(bundle, threads)
     return backend

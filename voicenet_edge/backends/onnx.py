@@ -10,18 +10,19 @@ from voicenet_edge.features import Floats
 ENCODER_FILE, CLASSIFIER_FILE = "encoder.onnx", "classifier.onnx"
 
 
+def open_session(network: bytes, threads: int) -> onnxruntime.InferenceSession:
+    onnxruntime.disable_telemetry_events()  # Windows has a second, older channel
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    options.enable_mem_pattern = False  # it would keep a plan for every length of input
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
+
+
 class OnnxBackend:
     def __init__(self, encoder: bytes, classifier: bytes, threads: int = 1) -> None:
-        onnxruntime.disable_telemetry_events()  # Windows has a second, older channel
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 3
-        options.enable_mem_pattern = False  # it would keep a plan for every length of input
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._encoder, self._classifier = (
-            onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
-            for network in (encoder, classifier)
-        )
+        self._encoder, self._classifier = (open_session(n, threads) for n in (encoder, classifier))
         self._outputs = [output.name for output in self._encoder.get_outputs()]
         self._zeros = {
             state.name: np.zeros(state.shape, np.float32)

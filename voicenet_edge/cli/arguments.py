@@ -92,17 +92,23 @@ def parser() -> ArgumentParser:
     bench.add_argument("--runs", type=_count, default=300, help="how often to time each thing")
     bench.add_argument("--seconds", type=_positive, default=4, help="how long to time listening")
 
-    train = command("train", "train, export and calibrate a model", noise)
-    train.add_argument("data", type=Path, metavar="DATA", help="a manifest of labelled speech")
-    train.add_argument("--config", type=Path, metavar="TOML", help="settings, over the defaults")
-    train.add_argument("--cache", type=Path, metavar="DIR", help="features to share between runs")
+    learning = ArgumentParser(add_help=False)
+    learning.add_argument("data", type=Path, metavar="DATA", help="a manifest, or Common Voice")
+    learning.add_argument("--config", type=Path, metavar="TOML", help="settings, over the defaults")
+    learning.add_argument("--teacher", metavar="NAME", help="a wav2vec2-like model, or its folder")
+    learning.add_argument("--cache", type=Path, metavar="DIR", help="features that runs can share")
 
-    train.add_argument(
-        "--teacher", metavar="NAME", help="a wav2vec2-like model: hub name or folder"
-    )
+    train = command("train", "train, export and calibrate a model", learning, noise)
     train.add_argument(
         "--from", dest="start", metavar="CHECKPOINT", help='fine-tune it, or "default"'
     )
+    train.add_argument("--reference", action="store_true", help="the paper's large model")
+
+    reproduce = command("reproduce", "the paper's tables", learning, bundle)
+    reproduce.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the results")
+    reproduce.add_argument("--outside", type=Path, metavar="DATA", help="another corpus: table 9")
+    reproduce.add_argument("--full", action="store_true", help="lift the networks' budgets")
+    reproduce.add_argument("--jobs", type=_count, metavar="N", help="default: a core each, up to 4")
 
     calibrate = command("calibrate", "fit a bundle's probabilities to a site", bundle)
     calibrate.add_argument("data", type=Path, metavar="DATA", help="the site's labelled speech")

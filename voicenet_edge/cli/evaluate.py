@@ -9,6 +9,7 @@ from voicenet_edge.cli.terminal import notice
 from voicenet_edge.evaluation.page import render_page
 from voicenet_edge.evaluation.report import evaluate
 from voicenet_edge.evaluation.tables import tables
+from voicenet_edge.table import long_form
 
 
 def run(args: Namespace) -> int:
@@ -27,14 +28,7 @@ def run(args: Namespace) -> int:
     if args.format == "table":
         print("\n\n".join(map(as_text, tables(report))))
     elif args.format == "csv":
-        write_csv([("table", "row", "column", "value")])
-        for table in tables(report):
-            for first, *cells in table.rows:
-                write_csv(
-                    (table.title, first, *pair)
-                    for pair in zip(table.header[1:], cells, strict=True)
-                )
-            write_csv([(table.title, "note", "", table.note)] if table.note else [])
+        write_csv(long_form(tables(report)))
     else:
         print(json.dumps(report, indent=2 if args.format == "json" else None))
     for error in report["errors"]:

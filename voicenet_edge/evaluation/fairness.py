@@ -26,7 +26,10 @@ def resources_of(language: str) -> str | None:
 
 
 def fairness(
-    answers: Sequence[Answer], groups: Sequence[str], labels: Sequence[str]
+    answers: Sequence[Answer],
+    groups: Sequence[str],
+    labels: Sequence[str],
+    least_speakers: int = SMALL_SPEAKERS,
 ) -> dict[str, Any]:
     """Rates for each group; then, for each class in turn, the widest gaps between large groups."""
     truth, guess = np.array([a.truth for a in answers]), np.array([a.guess for a in answers])
@@ -58,7 +61,7 @@ def fairness(
         for name, row in rates.items()
     }
     for row in table.values():
-        row["small"] = (row["speakers"] or 0) < SMALL_SPEAKERS
+        row["small"] = (row["speakers"] or 0) < least_speakers
     members = np.array(groups)
     large = np.isin(members, [name for name, row in table.items() if not row["small"]])
     gaps: dict[str, dict[str, float | None]] = {}
