@@ -13,6 +13,7 @@ from voicenet_training.paper.networks import MAP_SIDE, PaperNetwork
 
 LEARNING_RATE, BATCH, EPOCHS, PATIENCE = 1e-4, 64, 50, 8
 _PLATEAU_EPOCHS = 3  # the paper names none, and torch's 10 would come after the early stop
+_AVERAGED_BATCHES = 10
 
 
 class Budget(NamedTuple):
@@ -46,6 +47,8 @@ def fit(
         network.train()
         for rows in torch.randperm(len(inputs)).split(BATCH):
             if steps < budget.steps and len(rows) > 1:  # batch norm cannot take a single row
+                if steps < _AVERAGED_BATCHES:  # or its starting values linger, in a short run
+                    network.renew_statistics_by(1 / (steps + 1))
                 optimiser.zero_grad()
                 _loss(network(inputs[rows]), classes[rows], heads).backward()
                 optimiser.step()

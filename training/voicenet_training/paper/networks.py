@@ -42,11 +42,6 @@ class _FromTransformers(nn.Module):
         super().__init__()
         config = getattr(transformers, f"{name}Config")(num_channels=1, **settings)
         self.model, self._side = getattr(transformers, f"{name}Model")(config), side
-        for layer in self.model.modules():
-            if isinstance(layer, nn.BatchNorm2d):
-                layer.momentum = (
-                    0.1  # its MobileNet has TensorFlow's figure, which means the reverse
-                )
 
     def forward(self, maps: Tensor) -> Tensor:
         pooled: Tensor = self.model(maps.view(-1, 1, self._side, self._side)).pooler_output
@@ -64,9 +59,6 @@ class _FromKeras(nn.Module):
         shape = (side + self._padding, side + self._padding, 1)
         build = getattr(keras.applications, name)
         self.model = build(include_top=False, weights=None, input_shape=shape, pooling="avg")
-        for layer in self.model.layers:
-            if isinstance(layer, keras.layers.BatchNormalization):
-                layer.momentum = 0.9  # as in the others: its own needs far longer runs
 
     def forward(self, maps: Tensor) -> Tensor:
         image = nn.functional.pad(maps.view(-1, self._side, self._side), (0, self._padding) * 2)
@@ -120,3 +112,11 @@ class PaperNetwork(nn.Module):
         standard = self.attention((fused - self.centre) / self.spread)
         logits: Tensor = self.heads(self.body(self.to_map(standard)))
         return logits
+
+    def renew_statistics_by(self, share: float) -> None:
+        """Sets how far one batch moves batch norm's averages. The libraries' own figures differ."""
+        for layer in self.modules():
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.momentum = share
+            elif type(layer).__name__ == "BatchNormalization":  # Keras counts the other way
+                layer.momentum = 1 - share  # type: ignore[assignment]

@@ -163,7 +163,8 @@ class Tables:
         data, rows = self._data, []
         for name, among in (("test split", data.is_reserved), ("outside", data.is_outside)):
             results = {
-                row: self._edge.classify(data.clips[row].path) for row in np.flatnonzero(among).tolist()
+                row: self._edge.classify(data.clips[row].path)
+                for row in np.flatnonzero(among).tolist()
             }
             for task, trial in plan.ALL_LANGUAGES.items():
                 asked = self._known(task, among)
