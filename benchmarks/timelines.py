@@ -52,6 +52,7 @@ def main() -> None:
     parser.add_argument("--noise", type=Path, required=True)
     parser.add_argument("--split", default="test")
     parser.add_argument("--ina-python")
+    parser.add_argument("--most", type=int, help="programmes of each kind")
     args = parser.parse_args()
     print(timing.hardware())
     split = "test" if args.split == "test" else "train"
@@ -59,9 +60,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for speech in args.speech:
             print(speech.name, flush=True)
-            compare(assemble(speech, args.split), Path(folder), args.ina_python)
+            compare(assemble(speech, args.split)[: args.most], Path(folder), args.ina_python)
         print(f"{args.speech[0].name}, with music", flush=True)
-        compare(assemble(args.speech[0], args.split, music), Path(folder), args.ina_python)
+        musical = assemble(args.speech[0], args.split, music)[: args.most or 3]
+        compare(musical, Path(folder), args.ina_python)
 
 
 if __name__ == "__main__":

@@ -198,3 +198,9 @@ def test_damage_gives_a_result_or_our_error(net, woman, name):
         except VoiceNetError:
             outcomes.add("refused")
     assert "ok" in outcomes
+
+
+def test_a_title_that_is_not_utf_8_is_no_obstacle(net, woman):
+    content = encoded(woman, "matroska", "libopus")
+    assert b"Lavf" in content
+    assert net.classify(content.replace(b"Lavf", b"L\xe9\xfff")).gender.label == "female"

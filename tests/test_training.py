@@ -95,7 +95,7 @@ def test_the_report_and_card_are_on_the_test_speaker_alone(project):
     card = (project / "model/MODEL_CARD.md").read_text()
     assert all(words in card for words in ("age verification", "adult is empty", "UAR"))
     (taught,) = (project / "model-training/cache").glob("teacher-*")
-    assert len(list(taught.iterdir())) == 12
+    assert len(list(taught.iterdir())) == 10  # two of the twelve are lent to dev
     assert not (taught / f"{digest((project / 'never.wav').read_bytes())}.npy").exists()
 
 

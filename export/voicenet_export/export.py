@@ -20,13 +20,13 @@ from voicenet_export.float_backend import FloatBackend
 from voicenet_export.habits import with_habits
 from voicenet_export.heads import Disagreement, calibrated, uncalibrated
 from voicenet_export.hearing import Heard, listen
-from voicenet_export.quiet import quiet
 from voicenet_export.to_onnx import to_onnx
 from voicenet_export.to_tflite import can_convert, to_tflite
 from voicenet_export.voice_space import fit_voice_space
 from voicenet_models import DEFAULT_BUNDLE
 from voicenet_training.checkpoint import Checkpoint
 from voicenet_training.network import EdgeModel
+from voicenet_training.quiet import quiet
 from voicenet_training.splits import Splits
 from voicenet_training.start import DEFAULT
 

@@ -18,11 +18,11 @@ from voicenet_edge.errors import ExportError
 from voicenet_edge.reference import Networks
 from voicenet_export.destination import write_bundle
 from voicenet_export.heads import Disagreement, calibrated, uncalibrated
-from voicenet_export.quiet import quiet
 from voicenet_export.to_onnx import serialise, trace
 from voicenet_training.config import Config, TeacherConfig
 from voicenet_training.paper.dataset import AGES, SEED
 from voicenet_training.paper.reference import Trained
+from voicenet_training.quiet import quiet
 from voicenet_training.splits import Splits
 from voicenet_training.teacher import SpeechEncoder
 from voicenet_training.views import read_speech

@@ -26,8 +26,12 @@ def decode_with_ffmpeg(
     """The (sample rate, chunk) pairs of the main sound track; adds to `warnings` as it goes."""
     import av  # slow to import, and WAV files do not need it
 
+    # PyAV 18, the last for Python 3.11, fails on tags that are not UTF-8. 19 lacks the option.
+    lenient: dict[str, Any] = (
+        {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
+    )
     try:
-        media = av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore")
+        media = av.open(file, "r", container_options=_OPTIONS, **lenient)
     except (av.FFmpegError, OSError):
         raise AudioError(container.why_unreadable(head)) from None
     with media:

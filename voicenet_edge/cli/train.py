@@ -1,6 +1,5 @@
 """`voicenet train`."""
 
-import json
 from argparse import Namespace
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from voicenet_edge.cli.export import describe
 from voicenet_edge.cli.terminal import notice
 from voicenet_edge.errors import UsageError
 from voicenet_edge.evaluation.report import TASKS
-from voicenet_edge.evaluation.speakers import SPEAKERS_FILE, describe_speakers
+from voicenet_edge.evaluation.speakers import SPEAKERS_FILE, write_speakers
 from voicenet_export.card import CARD_FILE, write_report_and_card
 from voicenet_export.destination import check_destination
 from voicenet_export.export import export
@@ -76,7 +75,7 @@ def _reference(
         ) from None
     _announce(f"in {folder}", cautions)
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / SPEAKERS_FILE).write_text(json.dumps(describe_speakers(splits.train, splits.dev)))
+    write_speakers(folder / SPEAKERS_FILE, splits.train, splits.dev)
     trained = train_reference(splits, config.teacher, folder, args.cache or folder / "cache")
     return export_reference(trained, splits, config, args.out)
 

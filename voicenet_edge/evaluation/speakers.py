@@ -17,6 +17,10 @@ def describe_speakers(train: Sequence[Clip], dev: Sequence[Clip]) -> dict[str, l
     }
 
 
+def write_speakers(path: Path, train: Sequence[Clip], dev: Sequence[Clip]) -> None:
+    path.write_text(json.dumps(describe_speakers(train, dev), indent=0))
+
+
 def refuse_heard_speakers(folder: Path, clips: Sequence[Clip]) -> int:
     """Raises if the run in `folder` trained on any of them; else counts those it calibrated on."""
     try:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from voicenet_edge.features import Floats
 from voicenet_training.efficientnet import efficientnet_lite
+from voicenet_training.quiet import quiet
 
 LITE = "EfficientNet-Lite"
 ATTENTION = f"{LITE} with attention"
@@ -41,7 +42,8 @@ class _FromTransformers(nn.Module):
 
         super().__init__()
         config = getattr(transformers, f"{name}Config")(num_channels=1, **settings)
-        self.model, self._side = getattr(transformers, f"{name}Model")(config), side
+        with quiet():
+            self.model, self._side = getattr(transformers, f"{name}Model")(config), side
 
     def forward(self, maps: Tensor) -> Tensor:
         pooled: Tensor = self.model(maps.view(-1, 1, self._side, self._side)).pooler_output
@@ -54,7 +56,7 @@ class _FromKeras(nn.Module):
         import keras
 
         super().__init__()
-        keras.utils.set_random_seed(torch.initial_seed())
+        keras.utils.set_random_seed(torch.initial_seed() % 2**32)
         self._side, self._padding = side, max(least_side - side, 0)
         shape = (side + self._padding, side + self._padding, 1)
         build = getattr(keras.applications, name)

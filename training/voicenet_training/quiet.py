@@ -1,4 +1,4 @@
-"""The converters chatter about their own internals; the agreement gate checks their work."""
+"""Silence for libraries that chatter about their own internals. Errors still get through."""
 
 import io
 import logging
