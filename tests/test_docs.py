@@ -20,4 +20,6 @@ def test_links_lead_somewhere():
             assert target.exists(), f"{page.name}: {path}"
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
-                assert anchor in [h.strip("`").lower().replace(" ", "-") for h in headings], anchor
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings
+                ], anchor

@@ -24,7 +24,9 @@ def reference():
 def test_a_stored_reference_bundle_still_gives_its_answers(reference):
     results = [pickle.loads(pickle.dumps(reference)).classify(sample) for sample in (WOMAN, MAN)]
     assert [result.gender.likeliest for result in results] == ["female", "male"]
-    assert results[1].age.probabilities == pytest.approx({}, abs=0.02)
+    assert results[1].age.probabilities == pytest.approx(
+        {"young": 6.2e-4, "adult": 4.1e-5, "senior": 1}, rel=0.25
+    )
 
 
 def test_gain_rate_and_silence_around_the_voice_do_not_matter(reference, man):

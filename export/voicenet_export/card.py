@@ -30,7 +30,9 @@ def write_report_and_card(bundle: Bundle, splits: Splits, cautions: Sequence[str
     public = {**report, "errors": ["a clip could not be read"] * len(report["errors"])}
     (bundle.folder / "report.json").write_text(json.dumps(public, indent=1), encoding="utf-8")
     (bundle.folder / "report.html").write_text(render_page(public), encoding="utf-8")
-    facts = [(name.replace("_", " "), str(value)) for name, value in bundle.provenance.items()]
+    facts = [
+        (name.replace("_", " "), _in_words(value)) for name, value in bundle.provenance.items()
+    ]
     starts = zip(bundle.ages.names, bundle.ages.starts, strict=True)
     facts.append(("age groups", ", ".join(f"{name} from {start}" for name, start in starts)))
     found = [Table("", "Cautions about the data", [""], [[text] for text in cautions])] * bool(
@@ -46,3 +48,9 @@ def write_report_and_card(bundle: Bundle, splits: Splits, cautions: Sequence[str
     ]
     (bundle.folder / CARD_FILE).write_text("\n\n".join(parts) + "\n", encoding="utf-8")
     return report
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} ({_in_words(part)})" for name, part in value.items())
+    return ", ".join(map(str, value)) or "not named" if isinstance(value, list) else str(value)

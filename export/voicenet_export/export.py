@@ -25,7 +25,6 @@ from voicenet_export.to_tflite import can_convert, to_tflite
 from voicenet_export.voice_space import fit_voice_space
 from voicenet_models import DEFAULT_BUNDLE
 from voicenet_training.checkpoint import Checkpoint
-from voicenet_training.network import EdgeModel
 from voicenet_training.quiet import quiet
 from voicenet_training.splits import Splits
 from voicenet_training.start import DEFAULT
@@ -49,7 +48,7 @@ def export(
         Audio(splits, checkpoint.config),
         load_bundle(DEFAULT_BUNDLE),
     )
-    converter = _Converter(checkpoint.model, audio)
+    converter = _Converter(checkpoint, audio)
     bundle = uncalibrated(out, checkpoint.ages, config, splits)
     parent = shipped if config.start == DEFAULT else None
     made, chosen = {}, {}
@@ -81,9 +80,10 @@ def export(
 
 
 class _Converter:
-    def __init__(self, model: EdgeModel, audio: Audio) -> None:
-        self._model, self._audio = model, audio
-        exact, clips = FloatBackend(model), list(audio.for_ranges())
+    def __init__(self, checkpoint: Checkpoint, audio: Audio) -> None:
+        self._model, self._audio = checkpoint.model, audio
+        self._is_fine_tuned = bool(checkpoint.config.start)
+        exact, clips = FloatBackend(self._model), list(audio.for_ranges())
         self._rows = [row for clip in clips if (row := listen(exact, clip).statistics) is not None]
         if not self._rows:
             raise ExportError(
@@ -96,7 +96,7 @@ class _Converter:
         backend: Backend
         with quiet():
             if name == "onnx":
-                files = to_onnx(self._model, self._steps, self._rows, quantise)
+                files = to_onnx(self._model, self._steps, self._rows, quantise, self._is_fine_tuned)
                 backend = OnnxBackend(files[ENCODER_FILE], files[CLASSIFIER_FILE])
             else:
                 files = to_tflite(self._model, self._rows[0], quantise)

@@ -27,7 +27,6 @@ class _Pass(NamedTuple):
 
 class _Advice(NamedTuple):
     gender: Tensor  # targets
-    speech: Tensor
     age_logits: Tensor
     losses: dict[str, Tensor]
 
@@ -59,7 +58,7 @@ class Objective(nn.Module):
             "gender": _mean(-(gender * own.logits[:, :2].log_softmax(1)).sum(1), heard),
             "age": _mean(ruled_out - (age * log_age).sum(1), heard),
             "speech": functional.binary_cross_entropy_with_logits(
-                own.step_logits[..., 0], advice.speech
+                own.step_logits[..., 0], batch.speech
             ),
             "cue": _mean(cue, spoken * gender.sum(1, keepdim=True)),
             **advice.losses,
@@ -101,7 +100,7 @@ class Distillation(Objective):
             "frames": _mean(frames, batch.speech[: len(heard)] * same[:, None]),
             "pooled": _mean((vector - taught @ self.to_vector).square().mean(1), same),
         }
-        return _Advice(batch.gender, batch.speech, age_logits, losses)
+        return _Advice(batch.gender, age_logits, losses)
 
 
 class FineTuning(Objective):
@@ -120,10 +119,7 @@ class FineTuning(Objective):
             before = self._run(self.anchor, batch)
         unlabelled = (1 - batch.gender.sum(1, keepdim=True)) * batch.unedited[:, None]
         gender = batch.gender + unlabelled * before.logits[:, :2].softmax(1)
-        speech = torch.lerp(
-            batch.speech, before.step_logits[..., 0].sigmoid(), self._weights.soft_labels
-        )
-        return _Advice(gender, speech, before.logits[:, 2:], {})
+        return _Advice(gender, before.logits[:, 2:], {})
 
 
 def _mean(values: Tensor, weights: Tensor) -> Tensor:

@@ -22,7 +22,7 @@ from voicenet_training.distillation import prepare_lesson
 from voicenet_training.fit import PROGRESS_FILE, fit
 from voicenet_training.objective import Distillation, FineTuning, Objective
 from voicenet_training.splits import Splits
-from voicenet_training.start import starting_model
+from voicenet_training.start import starting_model, with_sure_speech
 from voicenet_training.targets import labels_of, sampling_weights
 from voicenet_training.teacher import Teacher
 from voicenet_training.validation import validate
@@ -52,7 +52,9 @@ def train(
     if material.lesson:
         objective = Distillation(config, material.lesson)
     else:
-        objective = FineTuning(config, starting_model(config))
+        start = starting_model(config)
+        material = replace(material, views=[with_sure_speech(v, start) for v in material.views])
+        objective = FineTuning(config, start)
     model = fit(objective, material, config, accelerator, folder, score)
     if accelerator.is_main_process:
         Checkpoint(model, config, splits.ages).save(folder / CHECKPOINT_FILE)

@@ -12,8 +12,10 @@ from voicenet_edge.evaluation.acoustics import Sound, read_sounds
 from voicenet_edge.labels import AgeGroups
 from voicenet_edge.manifest import Clip, read_manifest
 from voicenet_training.config import Config
+from voicenet_training.start import DEFAULT
 
 _DEV_SHARE = 0.1  # of speakers, where the manifest names no dev split
+_FEWEST_TO_LEND = 3
 _MOST_LENT = 0.2  # of a group's training speakers
 
 
@@ -39,7 +41,7 @@ def read_splits(data: Path, noise: Path | None, config: Config) -> Splits:
     )
     for name, clips in (("train", train), ("dev", dev)):
         known = [any(c.truth(task, ages) for c in clips) for task in ("gender", "age")]
-        if not (any if config.start else all)(known):
+        if not (any if config.start == DEFAULT and ages == AgeGroups() else all)(known):
             raise DataError(
                 f"the {name} split has too few speakers with labels: training needs genders and "
                 f"ages, and --from default needs either"
@@ -83,7 +85,8 @@ def split_clips(clips: Sequence[Clip], config: Config) -> tuple[list[Clip], list
         free = [speaker for speaker in speakers if split_of.get(speaker, "train") == "train"]
         held = sum(split_of.get(speaker) == "dev" for speaker in speakers)
         wanted = min(data.dev_speakers_per_group - held, _MOST_LENT * len(free)) if group else 0
-        lent = ["dev"] * round(max(wanted, dev_share * len(free)))
+        least = dev_share and len(free) >= _FEWEST_TO_LEND
+        lent = ["dev"] * round(max(wanted, dev_share * len(free), least))
         lent += ["test"] * round(test_share * len(free))
         for index, name in zip(rng.permutation(len(free)), lent, strict=False):
             split_of[free[index]] = name

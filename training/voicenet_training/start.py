@@ -1,8 +1,10 @@
 """The checkpoint that a run fine-tunes, and the settings that suit so short a run."""
 
 import copy
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from voicenet_edge.errors import UsageError
@@ -11,15 +13,18 @@ from voicenet_models import DEFAULT_CHECKPOINT
 from voicenet_training.checkpoint import Checkpoint, load_checkpoint
 from voicenet_training.config import Config, changed
 from voicenet_training.network import EdgeModel
+from voicenet_training.validation import run_clip
+from voicenet_training.views import Views
 
 DEFAULT = "default"
+_SURE = 0.98
 _FINE_TUNING = {
-    "steps": 500,
+    "steps": 400,
     "batch": 48,
-    "learning_rate": 0.002,
+    "learning_rate": 0.0015,
     "weight_decay": 0.01,
     "averaging": 0.98,
-    "save_every": 250,
+    "save_every": 200,
     "data": {
         "channel_views": 1,
         "voice_views": 0,
@@ -47,6 +52,15 @@ def starting_model(config: Config) -> EdgeModel:
     if parent.config.network != config.network:
         raise UsageError("the network's settings cannot change in fine-tuning")
     return _for_ages(parent, config.age_groups)
+
+
+def with_sure_speech(views: Views, start: EdgeModel) -> Views:
+    """Speech is what either Silero or the starting model takes for it, with no doubt left.
+
+    Silero alone misses much of what a poor channel carries, and would teach the model to as well.
+    """
+    heard = np.maximum(views.speech, run_clip(start, views.log_mel[0])[1].numpy())
+    return replace(views, speech=np.where(heard > 0.5, _SURE, 0).astype(np.float32))
 
 
 @torch.no_grad()

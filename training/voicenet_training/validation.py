@@ -14,19 +14,20 @@ from voicenet_training.views import Halves
 
 
 @torch.inference_mode()
-def clip_logits(model: EdgeModel, log_mel: Halves) -> Tensor:
+def run_clip(model: EdgeModel, log_mel: Halves) -> tuple[Tensor, Tensor]:
+    """The clip's logits, and each step's probability of speech."""
     device = next(model.parameters()).device
     steps = torch.from_numpy(features.normalise(np.exp(log_mel, dtype=np.float32))[0])
     steps = steps[None].to(device)
     embedding, step_logits, *_ = model.encoder(steps, model.encoder.initial_state(1))
     logits: Tensor = model.classifier(pool(steps, embedding, (step_logits[..., 0] > 0) + 1e-4))
-    return logits[0].cpu()
+    return logits[0].cpu(), step_logits[0, :, 0].float().sigmoid().cpu()
 
 
 def validate(
     model: EdgeModel, clips: Sequence[Clip], log_mels: Sequence[Halves], ages: AgeGroups
 ) -> dict[str, float]:
-    logits = torch.stack([clip_logits(model, log_mel) for log_mel in log_mels]).numpy()
+    logits = torch.stack([run_clip(model, log_mel)[0] for log_mel in log_mels]).numpy()
     scores = {}
     for task, names, columns in (
         ("gender", GENDERS, logits[:, :2]),

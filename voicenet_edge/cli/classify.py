@@ -40,7 +40,7 @@ def run(args: Namespace) -> int:
     jobs = max(min(args.jobs or min(usable_cores(), worth), total), 1)
     task_files = max(int(min(_TASK_FILES, _TASK_BYTES / mean_bytes, total / (8 * jobs))), 1)
     # A worker has no standard input, nor the descriptors behind a shell's <(...).
-    if any(path == "-" or path.startswith("/dev/") for path in paths):
+    if any(path == "-" or path.startswith(("/dev/", "/proc/")) for path in paths):
         jobs = 1
     failed = False
     with _progress(total, bool(args.output)) as advance:

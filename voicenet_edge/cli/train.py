@@ -45,7 +45,8 @@ def run(args: Namespace) -> int:
     for error in report["errors"]:
         notice(error)
     scores = (f"{t} {report[t]['scores']['uar']['value']:.1%}" for t in TASKS if report[t])
-    notice(f"mean recall: {', '.join(scores)}; see {args.out / CARD_FILE} and report.html")
+    notice(f"mean recall: {', '.join(scores)}; no result: {report['missed_speech']:.1%} of clips")
+    notice(f"see {args.out / CARD_FILE}, and report.html beside it")
     return 0
 
 

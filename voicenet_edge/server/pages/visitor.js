@@ -34,20 +34,23 @@ function show(estimate) {
   render();
 }
 
+// A microphone with a noise gate counts as muted between voices, and the estimate should stay.
+const isListening = () => status.state === "listening" || (status.state === "muted" && Boolean(shown));
+
 function headline() {
   if (status.state === "opted_out") {
     const minutes = Math.ceil(status.opt_out_seconds / 60);
     return [STATES.opted_out, `Listening starts again in ${minutes} min, or when you ask.`];
   }
-  if (status.state !== "listening") return [STATES[status.state], DETAILS[status.state] ?? ""];
+  if (!isListening()) return [STATES[status.state], DETAILS[status.state] ?? ""];
   if (settings.counts_only) return [STATES.listening, "Voices are only counted. No estimate is shown."];
   return shown ? ["This voice sounds like", ""] : ["No one speaking", "Say a sentence to try it."];
 }
 
 function render() {
-  const listening = status.state === "listening";
+  const listening = isListening();
   const [title, detail] = headline();
-  document.body.dataset.state = status.state;
+  document.body.dataset.state = listening ? "listening" : status.state;
   say($("#headline"), title);
   say($("#detail"), detail);
   $("#estimate").hidden = $("#wrong").hidden = !(listening && shown);
@@ -78,7 +81,7 @@ function fromEvent(event, task) {
 follow({
   status(next) {
     status = next;
-    if (status.state === "listening") render();
+    if (isListening()) render();
     else show(null);
   },
   message(event) {
