@@ -51,6 +51,19 @@ def test_a_step_of_training_reaches_every_layer(name):
     assert fitting.predict(after, inputs).shape == (4, 5)
 
 
+@pytest.mark.parametrize("name", [networks.LITE, "MobileNet", "InceptionV3"])
+def test_a_deep_network_starts_out_smooth_and_with_its_first_batchs_statistics(name):
+    torch.manual_seed(0)
+    inputs = torch.randn(32, 10)
+    network = networks.PaperNetwork(name, inputs.numpy(), 2)
+    network.renew_statistics_by(1)
+    with torch.no_grad():
+        maps = network.to_map(inputs)
+        first = network.body(maps)
+        nudged = network.eval().body(maps + 0.02 * maps.std() * torch.randn_like(maps))
+    assert np.corrcoef(*((f - f.mean(0)).flatten() for f in (first, nudged)))[0, 1] > 0.8
+
+
 def test_training_stops_early_and_keeps_its_best_epoch(monkeypatch):
     inputs = np.random.default_rng(0).normal(size=(64, 4)).astype("f4")
     train = Rows(inputs, (inputs[:, :1] > 0).astype(int))

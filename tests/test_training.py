@@ -23,7 +23,7 @@ from media import LOOPBACK_ONLY, RATE
 from voicenet_edge import DataError, UsageError, VoiceNet, features, pooling
 from voicenet_edge.cli import main
 from voicenet_edge.labels import AgeGroups, AgeRange
-from voicenet_edge.manifest import Clip
+from voicenet_edge.manifest import Clip, read_manifest
 from voicenet_edge.samples import MAN, WOMAN
 from voicenet_export import export as exporting
 from voicenet_export.calibration import Examples, fit_calibration
@@ -138,11 +138,18 @@ def test_two_processes_fine_tune_to_other_age_groups_with_no_teacher(project, tm
 
 
 def test_recalibration_fits_a_site_and_leaves_absent_classes_possible(project, net, tmp_path):
+    def surprise(model):
+        ages = [
+            (c.truth("age", AgeGroups()), model.classify(c.path).age)
+            for c in read_manifest(project)
+        ]
+        return -np.mean([np.log(age.probabilities[truth]) for truth, age in ages])
+
     assert main(["calibrate", str(project), "--out", str(tmp_path / "site")]) == 0
     for backend in ("onnx", "tflite"):
         site = VoiceNet(tmp_path / "site", backend=backend)
-        before, after = (one.classify(MAN).age.probabilities for one in (net, site))
-        assert after["senior"] > 1.5 * before["senior"] and after["adult"] > 0.02
+        assert surprise(site) < 0.9 * surprise(net)
+        assert site.classify(MAN).age.probabilities["adult"] > 0.1
     assert site.bundle.provenance["recalibration_clips"] == 18
     assert site.bundle.checksums == net.bundle.checksums
 
@@ -226,16 +233,18 @@ def test_an_interrupted_run_resumes_to_the_same_weights(project, tmp_path, monke
 
 
 def test_export_refuses_a_network_that_disagrees_with_float(project, tmp_path, monkeypatch, capsys):
-    def with_ages_reversed(model, *_):
-        with torch.no_grad():
-            for parameter in model.classifier.heads.parameters():
-                parameter[2:] = parameter[2:].flip(0)
-        return {path.name: path.read_bytes() for path in (project / "model").glob("*.onnx")}
-
+    other = load_checkpoint(project / "model-training/checkpoint.safetensors")
+    with torch.no_grad():
+        for parameter in other.model.classifier.heads.parameters():
+            parameter[2:] = parameter[2:].flip(0)
+    other.save(checkpoint := tmp_path / "ages-reversed.safetensors")
+    networks = {path.name: path.read_bytes() for path in (project / "model").glob("*.onnx")}
     monkeypatch.setattr(exporting, "can_convert", lambda: False)
-    monkeypatch.setattr(exporting, "to_onnx", with_ages_reversed)
-    checkpoint = str(project / "model-training/checkpoint.safetensors")
-    assert main(["export", checkpoint, "--out", str(tmp_path / "bad")]) == 1
+    monkeypatch.setattr(exporting, "to_onnx", lambda *_: networks)
+    assert (
+        main(["export", str(checkpoint), "--data", str(project), "--out", str(tmp_path / "bad")])
+        == 1
+    )
     assert "on age for 0.0%" in capsys.readouterr().err
     assert not (tmp_path / "bad").exists()
 

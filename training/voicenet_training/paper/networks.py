@@ -20,6 +20,9 @@ _LITE0 = (
     (1, 16, 3, 1, 1), (6, 24, 3, 2, 2), (6, 40, 5, 2, 2), (6, 80, 3, 2, 3),
     (6, 112, 5, 1, 3), (6, 192, 5, 2, 4), (6, 320, 3, 1, 1),
 )  # fmt: skip
+# With random weights the deepest networks are chaotic, and at the paper's rate they only memorise.
+# Batch norm that starts with a shift of 1 keeps their units active, so nearly linear at first.
+_DEEPEST = (LITE, ATTENTION, "MobileNet", "InceptionV3")
 _INCEPTION_SIDE = 75  # the least that it takes
 
 
@@ -79,6 +82,13 @@ BODIES: dict[str, Callable[[int], tuple[nn.Module, int]]] = {
 }
 
 
+def _batch_norms(body: nn.Module) -> list[Any]:
+    """Keras's layers are not among torch's modules."""
+    if isinstance(body, _FromKeras):
+        return [layer for layer in body.model.layers if hasattr(layer, "moving_mean")]
+    return [layer for layer in body.modules() if isinstance(layer, nn.BatchNorm2d)]
+
+
 class _Attention(nn.Module):
     """Weighs each fused feature by what all of them say. It starts out as no change."""
 
@@ -106,6 +116,8 @@ class PaperNetwork(nn.Module):
         self.register_buffer("centre", torch.from_numpy(training_inputs.mean(0)))
         self.register_buffer("spread", torch.from_numpy(training_inputs.std(0) + 1e-6))
         body, width = BODIES[LITE if name == ATTENTION else name](side)
+        for layer in _batch_norms(body) if name in _DEEPEST else ():
+            nn.init.ones_(layer.bias if isinstance(layer, nn.BatchNorm2d) else layer.beta.value)
         self.to_map, self.body = nn.Linear(len(self.centre), side * side), body
         self.heads = nn.Sequential(nn.Dropout(_DROPOUT), nn.Linear(width, logits))
         self.attention = _Attention(len(self.centre)) if name == ATTENTION else nn.Identity()
@@ -116,9 +128,6 @@ class PaperNetwork(nn.Module):
         return logits
 
     def renew_statistics_by(self, share: float) -> None:
-        """Sets how far one batch moves batch norm's averages. The libraries' own figures differ."""
-        for layer in self.modules():
-            if isinstance(layer, nn.BatchNorm2d):
-                layer.momentum = share
-            elif type(layer).__name__ == "BatchNormalization":  # Keras counts the other way
-                layer.momentum = 1 - share  # type: ignore[assignment]
+        """Sets how far one batch moves batch norm's averages. Keras counts the other way."""
+        for layer in _batch_norms(self.body):
+            layer.momentum = share if isinstance(layer, nn.BatchNorm2d) else 1 - share

@@ -28,15 +28,15 @@ CLASSICAL: dict[str, Callable[[], Any]] = {
     "SVM": SVC,
 }
 MODELS = (*CLASSICAL, *BODIES)
-# What two cores can do in about an hour for all the tables.
+# What two cores can do in about 40 minutes for all the tables.
 BUDGETS = {
     "CNN": Budget(200),
     "VGG19": Budget(70, map_side=32),
     "ResNet": Budget(70),
-    LITE: Budget(120),
-    ATTENTION: Budget(120),
-    "MobileNet": Budget(120),
-    "InceptionV3": Budget(70),
+    LITE: Budget(60),
+    ATTENTION: Budget(60),
+    "MobileNet": Budget(60),
+    "InceptionV3": Budget(50),
 }
 _VALIDATION_SHARE = 0.1
 
