@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from voicenet_edge.bundle import Bundle
+from voicenet_edge.bundle import EDGE, Bundle
 from voicenet_edge.evaluation.page import render_page
 from voicenet_edge.evaluation.report import Report, evaluate_clips
 from voicenet_edge.evaluation.tables import tables
@@ -23,7 +23,8 @@ def write_report_and_card(bundle: Bundle, splits: Splits, cautions: Sequence[str
     has_test = any(clip.gender or clip.age for clip in splits.test)
     clips = splits.test if has_test else splits.dev
     calibrated = 0 if has_test else len({clip.speaker for clip in clips})
-    report = evaluate_clips(VoiceNet(bundle.folder), clips, splits.test_sounds, True, calibrated)
+    stress = bundle.kind == EDGE  # with a reference model it would take longer than the training
+    report = evaluate_clips(VoiceNet(bundle.folder), clips, splits.test_sounds, stress, calibrated)
     if not has_test:
         cautions = [*cautions, "there are no test speakers: these figures come from the dev ones"]
     # An error names a file, and a bundle holds no paths.
