@@ -11,6 +11,9 @@ from virtual_microphone import VirtualMicrophone
 from voicenet_edge import VoiceNet
 from voicenet_edge.samples import MAN, WOMAN
 
+# The tests run side by side, and torch's threads would only spin against each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile("seeded", derandomize=True, max_examples=20, deadline=None, database=None)
 settings.load_profile("seeded")
 
