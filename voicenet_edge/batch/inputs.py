@@ -4,10 +4,12 @@ import heapq
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from voicenet_edge.labels import AgeGroups
-from voicenet_edge.manifest import Clip, read_table
+
+if TYPE_CHECKING:
+    from voicenet_edge.manifest import Clip
 
 _MANIFESTS = (".csv", ".tsv")
 # What lies beside recordings in a folder. Anything else is tried, since content decides.
@@ -21,7 +23,7 @@ _NAMES_HELD = 50_000  # a larger folder is listed again for each such run of nam
 
 class Item(NamedTuple):
     source: str
-    clip: Clip | None = None  # its row, if a manifest lists it
+    clip: "Clip | None" = None  # its row, if a manifest lists it
     problem: str | None = None
 
 
@@ -38,6 +40,8 @@ class Inputs:
                 self.passed_over[path] = 0
                 items = self._walk(str(Path(path)), path)
             elif path.lower().endswith(_MANIFESTS) and os.path.isfile(path):  # noqa: PTH113
+                from voicenet_edge.manifest import read_table  # one clip starts sooner without it
+
                 items = (Item(str(clip.path), clip) for clip in read_table(Path(path), self._ages))
             else:
                 items = iter([Item(path)])

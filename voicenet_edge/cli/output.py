@@ -6,13 +6,15 @@ import json
 from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from voicenet_edge.bundle import Bundle
 from voicenet_edge.cli.terminal import printable
 from voicenet_edge.errors import UsageError
 from voicenet_edge.results import Estimate, Event, Result
-from voicenet_edge.table import Table
+
+if TYPE_CHECKING:
+    from voicenet_edge.table import Table
 
 _EVENT_COLUMNS = ("event", "start", "end", "at")
 
@@ -89,7 +91,7 @@ def check_page(path: Path) -> None:
         raise UsageError(f"{path} exists, and is not a page of ours; name another file")
 
 
-def as_text(table: Table) -> str:
+def as_text(table: "Table") -> str:
     lines = aligned([row for row in (table.header, *table.rows) if any(row)])
     return "\n  ".join([table.title, *lines, *([table.note] if table.note else [])])
 
