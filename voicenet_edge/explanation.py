@@ -16,10 +16,9 @@ from voicenet_edge.encoder import Encoder
 from voicenet_edge.features import BLOCK_SECONDS, MEL_BANDS, STEP_WIDTH, STEPS_PER_BLOCK, Floats
 from voicenet_edge.framer import Frames, framed
 from voicenet_edge.pooling import COUNT, statistics
-from voicenet_edge.recording import conclude, hear
+from voicenet_edge.recording import Hearing, conclude, hear, hear_blocks
 from voicenet_edge.results import Result
 from voicenet_edge.samples import SAMPLES
-from voicenet_edge.utterances import Utterance
 
 MAX_SECONDS = 120
 _BORDERS_HZ = (0, 170, 300, 500, 750, 1000, 1500, 2300, 3400, 5000, 8000)
@@ -65,7 +64,7 @@ def explain(source: Source, judge: Judge) -> Explanation:
         for (rate, _), chunks in groupby(source, lambda item: (item[0], item[1].shape[1]))
     ]
     frames = list(framed((rate, part) for rate, samples in runs for part in pcm.split(samples)))
-    hearing = hear(frames, judge.backend, judge.speech_evidence)
+    hearing, blocks = _hear(frames, judge)
     result = conclude(hearing, judge, source.name, source.warnings)
     bands_hz = list(pairwise(_BORDERS_HZ))
     if not (result.gender and result.age):
@@ -77,7 +76,6 @@ def explain(source: Source, judge: Judge) -> Explanation:
         chosen = [each[c] for each, c in zip(judge.probabilities(pooled), classes, strict=True)]
         return np.array([math.log(max(p, _SUREST) / max(1 - p, _SUREST)) for p in chosen])
 
-    blocks = _speech(frames, judge)
     total = sum(blocks.values())
     actual = statistics(np.asarray(total))
     neutral = np.mean([_pooled(Source(sample), judge) for sample in SAMPLES], axis=0)
@@ -88,7 +86,7 @@ def explain(source: Source, judge: Judge) -> Explanation:
 
     bands, cells = [], []
     for band in bands_hz:
-        without = _speech(_without_band(runs, *band), judge)
+        _, without = _hear(_without_band(runs, *band), judge)
         bands.append(fall(sum(without.values(), np.zeros_like(total))))
         cells.append([fall(total - row + without.get(block, 0)) for block, row in blocks.items()])
     mfcc_alone = log_odds(np.concatenate([actual[:MEL_BANDS], neutral[MEL_BANDS:]]))
@@ -117,15 +115,10 @@ def explain(source: Source, judge: Judge) -> Explanation:
     return Explanation(result, moments, bands_hz, gender, age)
 
 
-def _speech(frames: Iterable[Frames], judge: Judge) -> dict[int, Reals]:
-    """The sums of each block with speech, by its number."""
-    blocks: dict[int, Reals] = {}
-
-    def keep(utterance: Utterance) -> None:
-        blocks.update(zip(utterance.blocks, utterance.sums.astype(np.float64), strict=True))
-
-    hear(frames, judge.backend, judge.speech_evidence, keep)
-    return blocks
+def _hear(frames: Iterable[Frames], judge: Judge) -> tuple[Hearing, dict[int, Reals]]:
+    """In double precision, since rows are taken out of their total again."""
+    hearing, blocks = hear_blocks(frames, judge.backend, judge.speech_evidence)
+    return hearing, {number: row.astype(np.float64) for number, row in blocks.items()}
 
 
 def _pooled(source: Source, judge: Judge) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from voicenet_edge.backends import Backend
 from voicenet_edge.decision import Judge, Tally
 from voicenet_edge.encoder import Encoder
-from voicenet_edge.features import STEP_SECONDS
+from voicenet_edge.features import STEP_SECONDS, Floats
 from voicenet_edge.framer import Frames
 from voicenet_edge.results import Result
 from voicenet_edge.utterances import Utterance
@@ -73,6 +73,18 @@ def hear(
     utterance.clear()
     encoder.forget()
     return hearing
+
+
+def hear_blocks(
+    frames: Iterable[Frames], backend: Backend, speech_evidence: float
+) -> tuple[Hearing, dict[int, Floats]]:
+    """Also the sums of each block with speech, by its number. Only for short recordings."""
+    blocks: dict[int, Floats] = {}
+
+    def keep(utterance: Utterance) -> None:
+        blocks.update(zip(utterance.blocks, utterance.sums.copy(), strict=True))
+
+    return hear(frames, backend, speech_evidence, keep), blocks
 
 
 def conclude(hearing: Hearing, judge: Judge, source: str | None, warnings: Iterable[str]) -> Result:

@@ -10,7 +10,7 @@ from voicenet_edge.backends import Backend
 from voicenet_edge.features import SAMPLE_RATE, STEPS_PER_BLOCK, Floats
 from voicenet_edge.framer import framed
 from voicenet_edge.pooling import COUNT, block_means
-from voicenet_edge.recording import hear
+from voicenet_edge.recording import hear_blocks
 
 _DIRECTIONS, _FEWEST_SPEAKERS = 24, 50
 _WINDOW_BLOCKS = 4
@@ -43,7 +43,5 @@ def fit_voice_space(backend: Backend, clips: Iterable[Floats]) -> bytes | None:
 
 
 def _speech_rows(backend: Backend, samples: Floats) -> Floats:
-    rows: list[Floats] = []
-    frames = framed([(SAMPLE_RATE, samples[:, None])])
-    hear(frames, backend, 0, lambda utterance: rows.extend(utterance.sums.copy()))
-    return np.array(rows)
+    _, blocks = hear_blocks(framed([(SAMPLE_RATE, samples[:, None])]), backend, 0)
+    return np.array(list(blocks.values()))
