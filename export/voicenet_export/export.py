@@ -43,14 +43,10 @@ def export(
 ) -> Bundle:
     """Each backend gets the first of `precisions` that agrees with the float model on dev."""
     check_destination(out)
-    config, audio, shipped = (
-        checkpoint.config,
-        Audio(splits, checkpoint.config),
-        load_bundle(DEFAULT_BUNDLE),
-    )
+    config, audio = checkpoint.config, Audio(splits, checkpoint.config)
     converter = _Converter(checkpoint, audio)
     bundle = uncalibrated(out, checkpoint.ages, config, splits)
-    parent = shipped if config.start == DEFAULT else None
+    parent = load_bundle(DEFAULT_BUNDLE) if config.start == DEFAULT else None
     made, chosen = {}, {}
     for name in ("onnx", "tflite") if can_convert() else ("onnx",):
         for precision in precisions:

@@ -137,3 +137,10 @@ def read_config(path: Path, base: Config | None = None) -> Config:
         raise UsageError(f"{path}: {'; '.join(problems)}") from None
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot read the settings in {path}: {error}") from None
+
+
+def with_options(config: Config, path: Path | None, teacher: str | None) -> Config:
+    """What `--config`, and then `--teacher`, make of `config`."""
+    if path:
+        config = read_config(path, config)
+    return changed(config, {"teacher": {"name": teacher}}) if teacher else config

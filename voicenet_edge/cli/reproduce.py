@@ -11,7 +11,7 @@ from voicenet_edge.errors import DataError, UsageError
 from voicenet_edge.manifest import Clip, read_manifest
 from voicenet_edge.net import VoiceNet
 from voicenet_edge.table import as_markdown, long_form
-from voicenet_training.config import Config, changed, read_config
+from voicenet_training.config import Config, with_options
 from voicenet_training.paper.dataset import Dataset, extract, usable
 from voicenet_training.paper.plan import every_trial
 from voicenet_training.paper.tables import Tables
@@ -24,9 +24,7 @@ _FEWEST_SPEAKERS = 10
 
 
 def run(args: Namespace) -> int:
-    config = read_config(args.config) if args.config else Config()
-    if args.teacher:
-        config = changed(config, {"teacher": {"name": args.teacher}})
+    config = with_options(Config(), args.config, args.teacher)
     edge, (clips, outside) = VoiceNet(args.model), _clips(args.data, args.outside)
     out: Path = args.out
     if out.exists() and not (out / _MARK).exists() and (out.is_file() or any(out.iterdir())):

@@ -14,7 +14,7 @@ from voicenet_export.destination import check_destination
 from voicenet_export.export import export
 from voicenet_training.audit import audit
 from voicenet_training.checkpoint import load_checkpoint
-from voicenet_training.config import Config, changed, read_config
+from voicenet_training.config import Config, with_options
 from voicenet_training.fit import make_accelerator
 from voicenet_training.paper.reference import paper_splits, train_reference
 from voicenet_training.run import train
@@ -90,7 +90,5 @@ def _announce(where: str, cautions: list[str]) -> None:
 def _config(args: Namespace) -> Config:
     if args.start and (args.teacher or args.reference):
         raise UsageError("--from fine-tunes an edge model with no teacher; pass it alone")
-    config = fine_tuning_config(args.start) if args.start else Config()
-    if args.config:
-        config = read_config(args.config, config)
-    return changed(config, {"teacher": {"name": args.teacher}}) if args.teacher else config
+    base = fine_tuning_config(args.start) if args.start else Config()
+    return with_options(base, args.config, args.teacher)
