@@ -5,6 +5,7 @@ import math
 import numbers
 import os
 import sqlite3
+import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -76,6 +77,7 @@ class Counts:
                 database.execute("UPDATE settings SET expiry_days = ?", [expiry_days])
             self.expiry_days: float = database.execute("SELECT * FROM settings").fetchone()[0]
         self._hour: int | None = None
+        self._lock: threading.Lock = threading.Lock()
         self.roll()
 
     @property
@@ -95,10 +97,12 @@ class Counts:
             raise UsageError(f'there is no feedback "{kind}"; choose from: {", ".join(FEEDBACK)}')
         self._add(f"feedback/{kind}")
 
-    def published(self) -> list[Hour]:
-        """The closed hours, oldest first. Asking again gives the same figures."""
+    def published(self, last: int | None = None) -> list[Hour]:
+        """The closed hours, or the `last` few, oldest first. Asking again gives the same."""
+        hours = "SELECT DISTINCT hour FROM closed ORDER BY hour DESC LIMIT ?"
         with self._now() as database:
-            rows = database.execute("SELECT * FROM closed ORDER BY hour").fetchall()
+            query = f"SELECT * FROM closed WHERE hour IN ({hours}) ORDER BY hour"
+            rows = database.execute(query, [-1 if last is None else last]).fetchall()
         totals: dict[int, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
         epsilons: dict[int, float] = defaultdict(float)
         for hour, epsilon, counts in rows:
@@ -138,11 +142,15 @@ class Counts:
 
     @contextmanager
     def _now(self) -> Iterator[sqlite3.Connection]:
-        with self._store.transaction() as database:
+        with self._lock:
             if (hour := int(self._clock() // _HOUR_SECONDS)) != self._hour:
-                self._turn_to(hour, database)
+                # By itself, so that a later failure cannot undo it: an hour without its rows of
+                # zeros would show which labels were heard.
+                with self._store.transaction() as database:
+                    self._turn_to(hour, database)
                 self._hour = hour
-            yield database
+            with self._store.transaction() as database:
+                yield database
 
     def _turn_to(self, now: int, database: sqlite3.Connection) -> None:
         oldest = now - math.ceil(24 * self.expiry_days)

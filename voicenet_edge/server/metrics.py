@@ -33,7 +33,7 @@ class Metrics:
         counts = GaugeMetricFamily(
             "voicenet_last_hour", "Noised counts of the last closed hour", labels=["group", "label"]
         )
-        for hour in kiosk.counts.published()[-1:]:
+        for hour in kiosk.counts.published(last=1):
             for group in ("gender", "age", "feedback"):
                 for label, count in getattr(hour, group).items():
                     counts.add_metric([group, label], count)
