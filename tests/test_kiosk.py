@@ -16,6 +16,7 @@ from opendp.measurements import make_laplace
 from virtual_microphone import wait_until
 
 from voicenet_edge import DataError, UsageError
+from voicenet_edge.audio import watchdog
 from voicenet_edge.kiosk import Counts, Kiosk, noise
 from voicenet_edge.kiosk.counts import SENSITIVITY
 from voicenet_edge.samples import WOMAN
@@ -83,6 +84,23 @@ def test_a_clock_set_back_loses_nothing(net, event, clock):
         counts.add(event)
         clock.hours += step
     assert [hour.gender["female"] for hour in counts.published()] == [2, 1]
+    assert [counts.published(last=n) for n in (1, 2)] == [counts.published()[n:] for n in (1, 0)]
+
+
+def test_a_failed_write_does_not_show_which_labels_were_heard(net, event, clock, tmp_path):
+    full = "CREATE TRIGGER full BEFORE UPDATE ON open BEGIN SELECT RAISE(ABORT, 'full'); END"
+    with (
+        Counts(net.bundle, tmp_path / "counts", clock=clock) as counts,
+        closing(sqlite3.connect(tmp_path / "counts")) as database,
+    ):
+        database.execute(full)
+        clock.hours += 1
+        with pytest.raises(DataError, match="full"):
+            counts.add(event)
+        database.execute("DROP TRIGGER full")
+        counts.add(event)
+        clock.hours += 1
+        assert set(counts.published()[-1].gender) == {"female", "male", "unsure"}
 
 
 def test_hours_expire_and_a_file_remembers_its_expiry(net, clock, tmp_path):
@@ -145,6 +163,20 @@ def test_a_file_that_is_not_ours_is_refused_untouched(net, tmp_path, statement, 
 def test_a_counts_only_kiosk_hands_out_nothing(net):
     with pytest.raises(UsageError, match="counts-only"):
         Kiosk(net, counts_only=True).subscribe(print)
+
+
+def test_a_noise_gate_shows_no_utterance_in_the_state_or_the_log(
+    net, microphone, woman, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr(watchdog, "MUTED_SECONDS", 0.3)
+    soundfile.write(tmp_path / "word.wav", woman[: RATE // 2], RATE)
+    with Kiosk(net, counts_only=True).start() as private, Kiosk(net).start() as usual:
+        for _ in range(2):
+            wait_until(lambda: usual.state == "muted" and len(caplog.records) >= 2)
+            assert private.state == "listening"
+            microphone.play(tmp_path / "word.wav")
+            wait_until(lambda: usual.state == "listening")
+    assert ["is it muted?" in line for line in caplog.messages] == [True, True]  # one a kiosk
 
 
 def test_corrections_count_once_and_an_opt_out_drops_the_open_utterance(

@@ -147,6 +147,7 @@ class _Worker(threading.Thread):
         self._judge, self._seconds, self._on_state = judge, seconds, on_state
         self._on_final = on_final
         self._stream: Stream | None = None
+        self._was_muted = False
         self.queue = EventQueue()
         self.state, self.level_db, self.deaf_until = "listening", SILENT_DB, 0.0
         self.failure: Exception | None = None
@@ -190,8 +191,14 @@ class _Worker(threading.Thread):
         self.queue.put(self._stream.feed(chunk.samples))
 
     def _report(self, state: str) -> None:
-        if state != self.state:
-            self.state = state
+        if state == self.state:
+            return
+        before, self.state = self.state, state
+        # A noise gate mutes between voices, and a line for each change would list the utterances.
+        if state == "muted" and not self._was_muted:
+            self._was_muted = True
             _log.warning(_NOTICES[state])
-            if self._on_state:
-                self._on_state(state)
+        elif "lost" in (before, state):
+            _log.warning(_NOTICES["lost" if state == "lost" else "listening"])
+        if self._on_state:
+            self._on_state(state)

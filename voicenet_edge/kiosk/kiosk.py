@@ -22,9 +22,10 @@ _log = logging.getLogger("voicenet_edge")
 
 
 class Kiosk:
-    """With `counts_only`, no event is handed out, and no level, which would show each utterance.
+    """With `counts_only`, no event is handed out, and nothing else that shows each utterance.
 
-    The caller keeps `counts`, and closes it after the kiosk.
+    That is the level, and the state `muted`, which a noise gate leaves at every voice. The caller
+    keeps `counts`, and closes it after the kiosk.
     """
 
     def __init__(
@@ -69,7 +70,8 @@ class Kiosk:
             return "off"
         if not all(thread.is_alive() for thread in self._threads):
             return "closed"
-        return "opted_out" if self.opt_out_seconds else self._listener.state
+        state = "opted_out" if self.opt_out_seconds else self._listener.state
+        return "listening" if self.counts_only and state == "muted" else state
 
     @property
     def level_db(self) -> float:
