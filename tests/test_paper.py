@@ -64,6 +64,13 @@ def test_a_deep_network_starts_out_smooth_and_with_its_first_batchs_statistics(n
     assert np.corrcoef(*((f - f.mean(0)).flatten() for f in (first, nudged)))[0, 1] > 0.8
 
 
+def test_vgg19_starts_out_passing_its_input_on():
+    torch.manual_seed(0)
+    body, _ = networks.BODIES["VGG19"](32)
+    with torch.no_grad():
+        assert body(torch.randn(4, 32 * 32)).std(0).mean() > 0.02
+
+
 def test_training_stops_early_and_keeps_its_best_epoch(monkeypatch):
     inputs = np.random.default_rng(0).normal(size=(64, 4)).astype("f4")
     train = Rows(inputs, (inputs[:, :1] > 0).astype(int))

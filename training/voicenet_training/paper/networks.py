@@ -71,10 +71,19 @@ class _FromKeras(nn.Module):
         return pooled
 
 
+def _vgg19(side: int) -> tuple[nn.Module, int]:
+    """With no batch norm, Keras's Glorot weights let the signal die out over 16 convolutions."""
+    body = _FromKeras(side, "VGG19", 32)
+    for kernel in body.parameters():
+        if kernel.ndim > 1:  # He's deviation; Keras has the outputs last
+            nn.init.normal_(kernel, std=(2 / kernel[..., 0].numel()) ** 0.5)
+    return body, 512
+
+
 _RESNET18 = {"layer_type": "basic", "depths": [2] * 4, "hidden_sizes": [64, 128, 256, 512]}
 BODIES: dict[str, Callable[[int], tuple[nn.Module, int]]] = {
     "CNN": _cnn,
-    "VGG19": lambda side: (_FromKeras(side, "VGG19", 32), 512),
+    "VGG19": _vgg19,
     "ResNet": lambda side: (_FromTransformers(side, "ResNet", **_RESNET18), 512),
     LITE: _lite0,
     "MobileNet": lambda side: (_FromTransformers(side, "MobileNetV1"), 1024),
