@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from tqdm import tqdm
@@ -18,7 +19,7 @@ from voicenet_export.destination import check_destination, write_bundle
 from voicenet_export.examples import Audio
 from voicenet_export.float_backend import FloatBackend
 from voicenet_export.habits import with_habits
-from voicenet_export.heads import Disagreement, calibrated, uncalibrated
+from voicenet_export.heads import calibrated, first_that_agrees, uncalibrated
 from voicenet_export.hearing import Heard, listen
 from voicenet_export.to_onnx import to_onnx
 from voicenet_export.to_tflite import can_convert, to_tflite
@@ -47,18 +48,15 @@ def export(
     converter = _Converter(checkpoint, audio)
     bundle = uncalibrated(out, checkpoint.ages, config, splits)
     parent = load_bundle(DEFAULT_BUNDLE) if config.start == DEFAULT else None
+
+    def attempt(name: str, precision: str) -> tuple[_Conversion, Bundle]:
+        one = converter.convert(name, precision == "int8")
+        logits = [heard.logits for heard in one.heard]
+        return one, calibrated(bundle, name, one.clips, logits, converter.wanted, parent)
+
     made, chosen = {}, {}
     for name in ("onnx", "tflite") if can_convert() else ("onnx",):
-        for precision in precisions:
-            one = made[name] = converter.convert(name, precision == "int8")
-            logits = [heard.logits for heard in one.heard]
-            try:
-                bundle = calibrated(bundle, name, one.clips, logits, converter.wanted, parent)
-                chosen[name] = precision
-                break
-            except Disagreement as error:
-                if precision == precisions[-1]:
-                    raise ExportError(f"{precision} {error}; no bundle was written") from None
+        chosen[name], (made[name], bundle) = first_that_agrees(precisions, partial(attempt, name))
     onnx, files = made["onnx"], {k: v for one in made.values() for k, v in one.files.items()}
     if voice_space := fit_voice_space(onnx.backend, audio.one_clip_a_speaker()):
         files[VOICE_SPACE_FILE] = voice_space

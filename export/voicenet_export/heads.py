@@ -1,8 +1,9 @@
 """A new bundle's two heads: calibrated for each backend, if it agrees with the float model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -28,10 +29,21 @@ LEAST_AGREEMENT = {"gender": 0.99, "age": 0.95}
 _COLUMNS = {"gender": slice(0, 2), "age": slice(2, None)}
 
 Logits = Sequence[Floats | None]
+T = TypeVar("T")
 
 
-class Disagreement(ExportError):
+class _Disagreement(ExportError):
     pass
+
+
+def first_that_agrees(precisions: Iterable[str], attempt: Callable[[str], T]) -> tuple[str, T]:
+    """The first precision that `calibrated`, which `attempt` calls, accepts; and what it made."""
+    for precision in precisions:
+        try:
+            return precision, attempt(precision)
+        except _Disagreement as error:
+            cause = f"{precision} {error}"
+    raise ExportError(f"{cause}; no bundle was written")
 
 
 def uncalibrated(out: Path, ages: AgeGroups, config: Config, splits: Splits) -> Bundle:
@@ -80,7 +92,7 @@ def calibrated(
         )
         shares[task] = round(float(np.mean(np.equal(exact, own))), 4)
         if shares[task] < least:
-            raise Disagreement(
+            raise _Disagreement(
                 f"{backend} agrees with the float model on {task} for {shares[task]:.1%} of dev "
                 f"clips, under the {least:.0%} required"
             )

@@ -14,10 +14,9 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from voicenet_edge.backends.onnx import CLASSIFIER_FILE, ENCODER_FILE
 from voicenet_edge.bundle import REFERENCE, Bundle
-from voicenet_edge.errors import ExportError
 from voicenet_edge.reference import Networks
 from voicenet_export.destination import write_bundle
-from voicenet_export.heads import Disagreement, calibrated, uncalibrated
+from voicenet_export.heads import calibrated, first_that_agrees, uncalibrated
 from voicenet_export.to_onnx import serialise, trace
 from voicenet_training.config import Config, TeacherConfig
 from voicenet_training.paper.dataset import AGES, SEED
@@ -36,21 +35,19 @@ def export_reference(trained: Trained, splits: Splits, config: Config, out: Path
     with quiet():
         classifier = serialise(trace(trained.network, example, input_names=["fused"]))
         encoders = _encoders(config.teacher)
-    for precision, encoder in encoders.items():
-        networks = Networks(encoder, classifier, torch.get_num_threads())
+    facts |= {"seed": SEED, "layers": list(config.teacher.layers)}
+
+    def attempt(precision: str) -> Bundle:
+        networks = Networks(encoders[precision], classifier, torch.get_num_threads())
         logits = [
             networks.classify(networks.fuse(read_speech(clip.path)))
             for clip in tqdm(splits.dev, "calibrating", disable=None)
         ]
-        facts |= {"seed": SEED, "layers": list(config.teacher.layers), "precision": precision}
-        try:
-            bundle = replace(bundle, provenance=facts)
-            bundle = calibrated(bundle, "onnx", splits.dev, logits, list(trained.dev_logits))
-        except Disagreement as error:
-            cause = f"{precision} {error}"
-        else:
-            return write_bundle(bundle, {ENCODER_FILE: encoder, CLASSIFIER_FILE: classifier})
-    raise ExportError(f"{cause}; no bundle was written")
+        described = replace(bundle, provenance={**facts, "precision": precision})
+        return calibrated(described, "onnx", splits.dev, logits, list(trained.dev_logits))
+
+    precision, bundle = first_that_agrees(encoders, attempt)
+    return write_bundle(bundle, {ENCODER_FILE: encoders[precision], CLASSIFIER_FILE: classifier})
 
 
 class _MeanOfLayers(torch.nn.Module):
