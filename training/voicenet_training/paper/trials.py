@@ -1,6 +1,7 @@
 """One classifier, on one set of features and one split. Each is run once, and kept."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -64,10 +65,12 @@ class Trials:
         left = [t for path, t in wanted.items() if not path.exists() and self.can_run(t)]
         # Without memory maps, which would put the features in a temporary folder.
         work = Parallel(jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
-        for _ in tqdm(
-            work(delayed(self.guesses)(t) for t in left), "trials", len(left), disable=None
-        ):
-            pass
+        with warnings.catch_warnings():
+            # joblib replaces a worker that a large network has grown, which loses nothing.
+            warnings.filterwarnings("ignore", "A worker stopped while")
+            done = work(delayed(self.guesses)(trial) for trial in left)
+            for _ in tqdm(done, "trials", len(left), disable=None):
+                pass
 
     def guesses(self, trial: Trial) -> Indices:
         """The likeliest class of each held-out or outside clip; -1 for the others."""
