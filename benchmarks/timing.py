@@ -54,7 +54,9 @@ def encoded(samples: Any, rate: int, kind: str, codec: str, repeats: int = 1) ->
 
     layout = ("mono", "stereo")[samples.shape[1] - 1]
     with av.open(file := io.BytesIO(), "w", format=kind) as media:
-        stream: Any = media.add_stream(codec, rate, layout=layout)
+        # With its bit reservoir, the LAME in PyAV 19.2 fails at 44.1 kHz and 128 kbit/s.
+        options = {"reservoir": "0"} if kind == "mp3" else {}
+        stream: Any = media.add_stream(codec, rate, options, layout=layout)
         frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), "flt", layout)
         frame.sample_rate, frame.pts = rate, 0
         packets = [*stream.encode(frame), *stream.encode(None)]
