@@ -72,7 +72,8 @@ def encoded(samples, kind, codec, rate=48000, layout="mono", video=False, live=F
         for _ in range(10 if video else 0):
             media.mux(picture.encode(av.VideoFrame.from_ndarray(np.zeros((64, 64, 3), "u1"))))
         if sound:
-            planes = np.tile(soxr.resample(samples, RATE, rate), (sound.layout.nb_channels, 1))
+            channels = av.AudioLayout(layout).nb_channels
+            planes = np.tile(soxr.resample(samples, RATE, rate), (channels, 1))
             frame = av.AudioFrame.from_ndarray(planes.reshape(-1, order="F")[None], "flt", layout)
             frame.sample_rate, frame.pts = rate, 0
             media.mux(sound.encode(frame))

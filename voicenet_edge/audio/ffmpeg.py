@@ -84,7 +84,7 @@ def _frames(
                     failed = True
                     continue
                 # Phones mark pauses with comfort-noise packets, which FFmpeg does not decode.
-                frames = [_silence(stream.rate)]
+                frames = [_silence(stream.codec_context.sample_rate)]
             if failed and packet.size:
                 warnings.add(DAMAGED)
                 failed = False
