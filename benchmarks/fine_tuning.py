@@ -16,10 +16,10 @@ import numpy as np
 import soundfile
 from scipy import signal
 
-from voicenet_edge.audio.whole import read_clip
-from voicenet_edge.evaluation.acoustics import rms, telephone
-from voicenet_edge.features import SAMPLE_RATE, Floats
-from voicenet_edge.manifest import read_manifest
+from voicenet_edge.audio.clip import read_clip
+from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
+from voicenet_edge.corpus.acoustics import rms, telephone
+from voicenet_edge.corpus.manifest import read_manifest
 
 VOICENET = [sys.executable, "-m", "voicenet_edge"]
 _BAND = signal.butter(4, (700, 2800), "bandpass", fs=SAMPLE_RATE, output="sos")

@@ -14,11 +14,11 @@ import numpy as np
 from scipy import signal
 
 from voicenet_edge import VoiceNet
-from voicenet_edge.audio.whole import read_clip
+from voicenet_edge.audio.clip import read_clip
+from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
+from voicenet_edge.corpus import acoustics
+from voicenet_edge.corpus.manifest import read_manifest
 from voicenet_edge.drift import WINDOW_UTTERANCES, DriftMonitor
-from voicenet_edge.evaluation import acoustics
-from voicenet_edge.features import SAMPLE_RATE, Floats
-from voicenet_edge.manifest import read_manifest
 
 RNG = np.random.default_rng(0)
 HIDDEN_SHARE = 0.2

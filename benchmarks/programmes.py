@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from voicenet_edge.audio.whole import read_clip
-from voicenet_edge.evaluation import acoustics
-from voicenet_edge.features import SAMPLE_RATE, Floats
+from voicenet_edge.audio.clip import read_clip
+from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
+from voicenet_edge.corpus import acoustics
+from voicenet_edge.corpus.manifest import read_manifest
 from voicenet_edge.labels import AgeGroups
-from voicenet_edge.manifest import read_manifest
 
 Span = tuple[float, float, str | None]
 

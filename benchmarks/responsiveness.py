@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from voicenet_edge import VoiceNet
-from voicenet_edge.audio.whole import read_clip
+from voicenet_edge.audio.clip import read_clip
+from voicenet_edge.corpus.manifest import read_manifest
 from voicenet_edge.evaluation.stress import speech_onset
-from voicenet_edge.manifest import read_manifest
 
 RATE = 16000
 

@@ -30,7 +30,7 @@ SECONDS, CLIENTS, REQUESTS = 60, 50, 10_000
 STAMPED = """
 import sys, time
 from voicenet_edge.cli import main
-from voicenet_edge.stream import Stream
+from voicenet_edge.live.stream import Stream
 feed, log = Stream.feed, open(sys.argv[1], "w", buffering=1)
 def stamped(stream, chunk):
     arrived, events = time.time(), feed(stream, chunk)

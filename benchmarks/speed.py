@@ -17,9 +17,9 @@ import numpy as np
 import soundfile
 
 from voicenet_edge import VoiceNet
-from voicenet_edge.audio.whole import read_clip
-from voicenet_edge.backends import BACKENDS
-from voicenet_edge.manifest import read_manifest
+from voicenet_edge.audio.clip import read_clip
+from voicenet_edge.corpus.manifest import read_manifest
+from voicenet_edge.model.backends import BACKENDS
 
 RATE = 16000
 Jobs = dict[str, Callable[[Any], object]]

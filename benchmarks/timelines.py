@@ -15,8 +15,8 @@ import soundfile
 from programmes import Programme, Span, assemble, score
 
 from voicenet_edge import VoiceNet
-from voicenet_edge.evaluation.acoustics import read_sounds
-from voicenet_edge.features import SAMPLE_RATE
+from voicenet_edge.audio.pcm import SAMPLE_RATE
+from voicenet_edge.corpus.acoustics import read_sounds
 from voicenet_edge.samples import WOMAN
 
 

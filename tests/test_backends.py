@@ -8,7 +8,7 @@ import pytest
 from media import RATE, assert_same_answer, voicenet
 
 from voicenet_edge import UsageError, VoiceNet
-from voicenet_edge.backends import tflite
+from voicenet_edge.model.backends import tflite
 
 
 @pytest.fixture(scope="module")

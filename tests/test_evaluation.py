@@ -8,12 +8,12 @@ from media import RATE, voicenet
 from sklearn import metrics as sklearn_metrics
 
 from voicenet_edge import DataError, Estimate
+from voicenet_edge.corpus.manifest import read_manifest
+from voicenet_edge.corpus.speakers import write_speakers
 from voicenet_edge.evaluation import metrics
 from voicenet_edge.evaluation.fairness import fairness
 from voicenet_edge.evaluation.page import render_page
 from voicenet_edge.evaluation.report import evaluate
-from voicenet_edge.evaluation.speakers import write_speakers
-from voicenet_edge.manifest import read_manifest
 from voicenet_edge.samples import MAN, WOMAN
 
 LABELS = ["female", "male"]

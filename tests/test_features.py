@@ -1,23 +1,23 @@
 import librosa
 import numpy as np
 
-from voicenet_edge import features
+from voicenet_edge.features import mel
 
 
 def test_mfccs_match_librosa(woman):
     samples = woman + np.random.default_rng(0).normal(0, 1e-3, len(woman)).astype(np.float32)
-    samples = samples[: features.OVERLAP_SAMPLES + 30 * features.BLOCK_SAMPLES]
-    mel = librosa.feature.melspectrogram(
+    samples = samples[: mel.OVERLAP_SAMPLES + 30 * mel.BLOCK_SAMPLES]
+    power = librosa.feature.melspectrogram(
         y=samples, sr=16000, n_fft=512, hop_length=320, center=False, n_mels=80, fmin=60, fmax=7600
     )
-    theirs = librosa.feature.mfcc(S=librosa.power_to_db(mel, amin=1e-20, top_db=None), n_mfcc=40)
-    power = features.mel_power(samples) * features.WINDOW_SAMPLES  # our FFT is orthonormal
-    np.testing.assert_allclose(10 * np.log10(power) @ features.dct_basis(), theirs.T, atol=0.01)
+    theirs = librosa.feature.mfcc(S=librosa.power_to_db(power, amin=1e-20, top_db=None), n_mfcc=40)
+    power = mel.mel_power(samples) * mel.WINDOW_SAMPLES  # our FFT is orthonormal
+    np.testing.assert_allclose(10 * np.log10(power) @ mel.dct_basis(), theirs.T, atol=0.01)
 
 
 def test_the_level_looks_only_backwards_and_carries_over(woman):
-    power = features.clip_mel_power(woman)
-    whole, _ = features.normalise(power)
-    first, levels = features.normalise(power[:70])
-    second, _ = features.normalise(power[70:], levels)
+    power = mel.clip_mel_power(woman)
+    whole, _ = mel.normalise(power)
+    first, levels = mel.normalise(power[:70])
+    second, _ = mel.normalise(power[70:], levels)
     np.testing.assert_allclose(np.concatenate([first, second]), whole, atol=1e-5)

@@ -16,9 +16,9 @@ from opendp.measurements import make_laplace
 from virtual_microphone import wait_until
 
 from voicenet_edge import DataError, UsageError
-from voicenet_edge.audio import watchdog
 from voicenet_edge.kiosk import Counts, Kiosk, noise
 from voicenet_edge.kiosk.counts import SENSITIVITY
+from voicenet_edge.live import watchdog
 from voicenet_edge.samples import WOMAN
 
 STORED = Path(__file__).parent / "stored" / "counts-1.sqlite"

@@ -3,8 +3,8 @@ import unicodedata
 import pytest
 
 from voicenet_edge import DataError
+from voicenet_edge.corpus.manifest import read_manifest
 from voicenet_edge.labels import AgeGroups, AgeRange
-from voicenet_edge.manifest import read_manifest
 
 CLEAN = "path,speaker,gender,age\nclips/zoë.wav,zoë,female,34\nclips/b.wav,b,male,sixties\n"
 

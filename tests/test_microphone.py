@@ -13,8 +13,8 @@ import soundfile
 from media import RATE, VOICENET, json_lines, voicenet
 from virtual_microphone import wait_until
 
-from voicenet_edge import MicrophoneError, eventqueue, microphones
-from voicenet_edge.audio import watchdog
+from voicenet_edge import MicrophoneError, microphones
+from voicenet_edge.live import watchdog
 from voicenet_edge.samples import MAN, WOMAN
 
 
@@ -24,7 +24,7 @@ def first_label(listener):
 
 def capture_processes():
     children = [child for child in psutil.Process().children() if child.status() != "zombie"]
-    return [child for child in children if "voicenet_edge.audio.capture" in child.cmdline()]
+    return [child for child in children if "voicenet_edge.live.capture" in child.cmdline()]
 
 
 def test_a_played_voice_is_heard_at_the_devices_own_format(net, microphone):
@@ -128,7 +128,7 @@ def test_a_paused_listener_does_not_hear_the_kiosk(net, microphone, woman, tmp_p
 
 
 def test_a_slow_consumer_costs_counted_drops_and_keeps_the_final(net, microphone, monkeypatch):
-    monkeypatch.setattr(eventqueue, "CAPACITY", 2)
+    monkeypatch.setattr(event_queue, "CAPACITY", 2)
     with net.listen(seconds=4) as listener:
         microphone.play(WOMAN)
         wait_until(lambda: listener.state == "closed")

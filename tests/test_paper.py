@@ -9,10 +9,10 @@ import torch
 from corpus import write_corpus
 from media import RATE
 
-from voicenet_edge import mfcc
 from voicenet_edge.cli import main
+from voicenet_edge.corpus.manifest import Clip
+from voicenet_edge.features import mfcc
 from voicenet_edge.labels import AgeRange
-from voicenet_edge.manifest import Clip
 from voicenet_edge.samples import MAN, WOMAN
 from voicenet_training.paper import fitting, networks, plan, trials
 from voicenet_training.paper.dataset import Dataset

@@ -54,7 +54,7 @@ def test_training_and_export(woman, man, tmp_path):
     pytest.importorskip("optimum.onnxruntime", reason="needs the extra reference")
     from corpus import write_corpus
 
-    from voicenet_edge.reference import Networks
+    from voicenet_edge.pipeline.reference import Networks
     from voicenet_training.paper import dataset
 
     write_corpus(tmp_path, woman, man)

@@ -20,24 +20,28 @@ import transformers
 from corpus import write_corpus
 from media import LOOPBACK_ONLY, RATE
 
-from voicenet_edge import DataError, UsageError, VoiceNet, features, pooling
+from voicenet_edge import DataError, UsageError, VoiceNet
 from voicenet_edge.cli import main
+from voicenet_edge.corpus.manifest import Clip, read_manifest
+from voicenet_edge.features import mel
 from voicenet_edge.labels import AgeGroups, AgeRange
-from voicenet_edge.manifest import Clip, read_manifest
+from voicenet_edge.pipeline import pooling
 from voicenet_edge.samples import MAN, WOMAN
 from voicenet_export import export as exporting
-from voicenet_export.calibration import Examples, fit_calibration
-from voicenet_export.hearing import listen
+from voicenet_export.calibration.fitting import Examples, fit_calibration
+from voicenet_export.calibration.outputs import listen
 from voicenet_export.voice_space import _speech_rows, fit_voice_space
 from voicenet_models import DEFAULT_BUNDLE, DEFAULT_CHECKPOINT
-from voicenet_training import fit, network, run
-from voicenet_training.audit import audit
+from voicenet_training import run
 from voicenet_training.cache import digest
 from voicenet_training.checkpoint import load_checkpoint
 from voicenet_training.config import Config, TeacherConfig, read_config
-from voicenet_training.splits import read_splits, split_clips
-from voicenet_training.targets import labels_of, sampling_weights
-from voicenet_training.teacher import Teacher
+from voicenet_training.data.audit import audit
+from voicenet_training.data.splits import read_splits, split_clips
+from voicenet_training.data.targets import labels_of, sampling_weights
+from voicenet_training.loop import fit
+from voicenet_training.model import network
+from voicenet_training.teachers.wav2vec2 import Teacher
 
 TINY = """
 steps = 120
@@ -167,7 +171,7 @@ def test_other_teachers(kind, tmp_path):
         config = TeacherConfig(name=str(tmp_path / kind), layers=layers)
         return Teacher(config, tmp_path, torch.device("cpu")).steps(WOMAN, 10)
 
-    audio = torch.from_numpy(features.standardise(soundfile.read(WOMAN, dtype="float32")[0]))
+    audio = torch.from_numpy(mel.standardise(soundfile.read(WOMAN, dtype="float32")[0]))
     wanted = model(audio[None], output_hidden_states=True).hidden_states[2][0, :20].detach()
     np.testing.assert_allclose(steps(2), wanted.view(10, 2, 48).mean(1), atol=0.01)
     with pytest.raises(UsageError, match="only 3 layers"):
@@ -269,7 +273,7 @@ def test_the_shipped_checkpoint_config_and_bundle_belong_together(net, woman):
 def test_training_pools_as_the_runtime_does():
     rng = np.random.default_rng(0)
     steps, embedding, logits = (
-        rng.normal(size=(20, n)).astype("f4") for n in (features.STEP_WIDTH, 8, 2)
+        rng.normal(size=(20, n)).astype("f4") for n in (mel.STEP_WIDTH, 8, 2)
     )
     ours = pooling.statistics(pooling.sum_blocks(steps, embedding, logits, 20).sums.sum(0))
     tensors = (

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from voicenet_edge import telemetry
+from voicenet_edge import privacy
 from voicenet_edge.errors import (
     AudioError,
     BundleError,
@@ -14,11 +14,11 @@ from voicenet_edge.errors import (
 )
 
 if TYPE_CHECKING:
-    from voicenet_edge.audio.microphone import Device, microphones
-    from voicenet_edge.listener import Listener
+    from voicenet_edge.live.listener import Listener
+    from voicenet_edge.live.microphone import Device, microphones
+    from voicenet_edge.live.stream import Stream
     from voicenet_edge.net import VoiceNet
     from voicenet_edge.results import Estimate, Event, Result
-    from voicenet_edge.stream import Stream
 
 __all__ = [
     "AudioError",
@@ -40,18 +40,18 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that the capture process and `voicenet --help` need no NumPy.
 _HOMES = {
-    "Device": "audio.microphone",
-    "microphones": "audio.microphone",
-    "Listener": "listener",
+    "Device": "live.microphone",
+    "microphones": "live.microphone",
+    "Listener": "live.listener",
     "VoiceNet": "net",
     "Estimate": "results",
     "Event": "results",
     "Result": "results",
-    "Stream": "stream",
+    "Stream": "live.stream",
 }
 
 # The one thing that importing does: afterwards could be too late.
-telemetry.turn_off()
+privacy.turn_off_telemetry()
 
 if not TYPE_CHECKING:
 

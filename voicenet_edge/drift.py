@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from voicenet_edge.audio.level import CLIPPED_SHARE
-from voicenet_edge.bundle import Bundle, Norm, load_bundle
-from voicenet_edge.meter import Acoustics
+from voicenet_edge.live.meter import Acoustics
+from voicenet_edge.model.bundle import Bundle, Norm, load_bundle
 from voicenet_edge.results import Event
 from voicenet_models import DEFAULT_BUNDLE
 

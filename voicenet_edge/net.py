@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING
 
 from voicenet_edge.audio import pcm
 from voicenet_edge.audio.source import Audio, Source
-from voicenet_edge.backends import load_backend
-from voicenet_edge.bundle import REFERENCE, Bundle, load_bundle
-from voicenet_edge.decision import Judge
 from voicenet_edge.errors import UsageError
-from voicenet_edge.framer import framed
-from voicenet_edge.recording import conclude, hear
+from voicenet_edge.features.framer import framed
+from voicenet_edge.live.stream import OnFinal, Stream
+from voicenet_edge.model.backends import load_backend
+from voicenet_edge.model.bundle import REFERENCE, Bundle, load_bundle
+from voicenet_edge.model.site import Priors, Site, Thresholds
+from voicenet_edge.pipeline.decision import Decider
+from voicenet_edge.pipeline.recording import conclude, hear
 from voicenet_edge.results import Result
-from voicenet_edge.site import Priors, Site, Thresholds
-from voicenet_edge.stream import OnFinal, Stream
 from voicenet_models import DEFAULT_BUNDLE
 
 if TYPE_CHECKING:
-    from voicenet_edge.explanation import Explanation
-    from voicenet_edge.listener import Listener
+    from voicenet_edge.live.listener import Listener
+    from voicenet_edge.pipeline.explanation import Explanation
     from voicenet_edge.timeline import Timeline
 
 _State = tuple[Bundle, str, int, Site]
@@ -59,22 +59,22 @@ class VoiceNet:
         self.bundle, self.backend, self._threads, self._site = state
         self._reference = None
         if self.bundle.kind == REFERENCE:
-            from voicenet_edge.reference import Reference
+            from voicenet_edge.pipeline.reference import Reference
 
             self._reference = Reference(*state)
-            self._judge = self._reference.judge
+            self._decider = self._reference.decider
         else:
             networks = load_backend(self.backend, self.bundle, self._threads)
-            self._judge = Judge(self.bundle, networks, self.backend, self._site)
+            self._decider = Decider(self.bundle, networks, self.backend, self._site)
 
     @property
-    def _edge(self) -> Judge:
+    def _edge(self) -> Decider:
         if self._reference:
             raise UsageError(
                 f"{self.bundle.folder} is a reference bundle, which only classifies whole "
                 f"recordings; for anything else, use an edge bundle such as the shipped one"
             )
-        return self._judge
+        return self._decider
 
     def classify(
         self, audio: Audio, sample_rate: int | None = None, *, max_seconds: float | None = None
@@ -82,9 +82,9 @@ class VoiceNet:
         """The result for a path, a file's bytes, a binary file, or an array with its rate."""
         if self._reference:
             return self._reference.classify(audio, sample_rate, max_seconds)
-        judge, source = self._judge, Source(audio, sample_rate, max_seconds)
-        hearing = hear(framed(source), judge.backend, judge.speech_evidence)
-        return conclude(hearing, judge, source.name, source.warnings)
+        decider, source = self._decider, Source(audio, sample_rate, max_seconds)
+        hearing = hear(framed(source), decider.backend, decider.speech_evidence)
+        return conclude(hearing, decider, source.name, source.warnings)
 
     def segment(self, audio: Audio, sample_rate: int | None = None) -> "Timeline":
         """The `final` event of each turn in a recording of any length, and the speaking times."""
@@ -94,7 +94,7 @@ class VoiceNet:
 
     def explain(self, audio: Audio, sample_rate: int | None = None) -> "Explanation":
         """Which moments, frequency bands and features the result for a short recording rests on."""
-        from voicenet_edge.explanation import MAX_SECONDS, explain
+        from voicenet_edge.pipeline.explanation import MAX_SECONDS, explain
 
         return explain(Source(audio, sample_rate, MAX_SECONDS), self._edge)
 
@@ -117,21 +117,21 @@ class VoiceNet:
         on_final: OnFinal | None = None,
     ) -> "Listener":
         """Opens a microphone, by number or part of its name, and returns its events."""
-        from voicenet_edge.listener import Listener
+        from voicenet_edge.live.listener import Listener
 
         return Listener(self._edge, device, seconds, on_state, on_final)
 
     @property
     def min_level_db(self) -> float | None:
-        return self._judge.min_level_db
+        return self._decider.min_level_db
 
     @property
     def priors(self) -> Priors:
-        return {"gender": dict(self._judge.gender.priors), "age": dict(self._judge.age.priors)}
+        return {"gender": dict(self._decider.gender.priors), "age": dict(self._decider.age.priors)}
 
     @property
     def thresholds(self) -> Thresholds:
-        return {"gender": self._judge.gender.threshold, "age": self._judge.age.threshold}
+        return {"gender": self._decider.gender.threshold, "age": self._decider.age.threshold}
 
     def __repr__(self) -> str:
         return (

@@ -3,13 +3,13 @@
 import json
 from collections.abc import Sequence
 
-from voicenet_edge.bundle import EDGE, Bundle
 from voicenet_edge.evaluation.page import render_page
 from voicenet_edge.evaluation.report import Report, evaluate_clips
 from voicenet_edge.evaluation.tables import tables
+from voicenet_edge.model.bundle import EDGE, Bundle
 from voicenet_edge.net import VoiceNet
-from voicenet_edge.table import Table, as_markdown
-from voicenet_training.splits import Splits
+from voicenet_edge.report.table import Table, as_markdown
+from voicenet_training.data.splits import Splits
 
 CARD_FILE = "MODEL_CARD.md"
 _MOST_ROWS = 30  # longer tables, such as one of languages, are in the report

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from voicenet_edge.bundle import DESCRIPTION_FILE, Bundle, checksum
 from voicenet_edge.errors import UsageError
+from voicenet_edge.model.bundle import DESCRIPTION_FILE, Bundle, checksum
 
 
 def check_destination(out: Path) -> None:

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voicenet_edge.evaluation.acoustics import EXCERPT_SAMPLES, excerpts
+from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
+from voicenet_edge.corpus.acoustics import EXCERPT_SAMPLES, excerpts
+from voicenet_edge.corpus.manifest import Clip
 from voicenet_edge.evaluation.stress import speech_onset
-from voicenet_edge.features import SAMPLE_RATE, Floats
-from voicenet_edge.manifest import Clip
-from voicenet_export.calibration import MOST_CLIPS
-from voicenet_training import augment
+from voicenet_export.calibration.fitting import MOST_CLIPS
 from voicenet_training.config import Config
-from voicenet_training.splits import Splits
-from voicenet_training.synthetic import synthetic_sound
-from voicenet_training.views import read_speech
+from voicenet_training.data import augment
+from voicenet_training.data.splits import Splits
+from voicenet_training.data.synthetic import synthetic_sound
+from voicenet_training.data.views import read_speech
 
 _MOST_ROOMS = 20
 _MOST_VOICES = 1200

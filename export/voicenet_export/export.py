@@ -7,28 +7,28 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from voicenet_edge import features
-from voicenet_edge.backends import Backend
-from voicenet_edge.backends.onnx import CLASSIFIER_FILE, ENCODER_FILE, OnnxBackend
-from voicenet_edge.backends.tflite import MODEL_FILE, TfliteBackend
-from voicenet_edge.bundle import VOICE_SPACE_FILE, Bundle, load_bundle
+from voicenet_edge.corpus.manifest import Clip
 from voicenet_edge.errors import ExportError
-from voicenet_edge.manifest import Clip
-from voicenet_export.calibration import choose_speech_evidence
+from voicenet_edge.features import mel
+from voicenet_edge.model.backends import Backend
+from voicenet_edge.model.backends.onnx import CLASSIFIER_FILE, ENCODER_FILE, OnnxBackend
+from voicenet_edge.model.backends.tflite import MODEL_FILE, TfliteBackend
+from voicenet_edge.model.bundle import VOICE_SPACE_FILE, Bundle, load_bundle
+from voicenet_export.calibration.fitting import choose_speech_evidence
+from voicenet_export.calibration.norms import with_habits
+from voicenet_export.calibration.outputs import Heard, listen
+from voicenet_export.calibration.tasks import calibrated, first_that_agrees, uncalibrated
+from voicenet_export.convert.float_backend import FloatBackend
+from voicenet_export.convert.onnx import to_onnx
+from voicenet_export.convert.tflite import can_convert, to_tflite
 from voicenet_export.destination import check_destination, write_bundle
 from voicenet_export.examples import Audio
-from voicenet_export.float_backend import FloatBackend
-from voicenet_export.habits import with_habits
-from voicenet_export.heads import calibrated, first_that_agrees, uncalibrated
-from voicenet_export.hearing import Heard, listen
-from voicenet_export.to_onnx import to_onnx
-from voicenet_export.to_tflite import can_convert, to_tflite
 from voicenet_export.voice_space import fit_voice_space
 from voicenet_models import DEFAULT_BUNDLE
 from voicenet_training.checkpoint import Checkpoint
+from voicenet_training.data.splits import Splits
+from voicenet_training.fine_tuning import DEFAULT
 from voicenet_training.quiet import quiet
-from voicenet_training.splits import Splits
-from voicenet_training.start import DEFAULT
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class _Converter:
             raise ExportError(
                 "the model hears no speech in the training clips; train it for longer"
             )
-        self._steps = [features.normalise(features.clip_mel_power(clip))[0] for clip in clips]
+        self._steps = [mel.normalise(mel.clip_mel_power(clip))[0] for clip in clips]
         self.wanted = [listen(exact, dev.clean).logits for dev in audio.dev_clips()]
 
     def convert(self, name: str, quantise: bool) -> _Conversion:

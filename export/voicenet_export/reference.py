@@ -12,19 +12,19 @@ from optimum.onnxruntime import AutoQuantizationConfig, ORTQuantizer
 from tqdm import tqdm
 from transformers.modeling_outputs import BaseModelOutput
 
-from voicenet_edge.backends.onnx import CLASSIFIER_FILE, ENCODER_FILE
-from voicenet_edge.bundle import REFERENCE, Bundle
-from voicenet_edge.reference import Networks
+from voicenet_edge.model.backends.onnx import CLASSIFIER_FILE, ENCODER_FILE
+from voicenet_edge.model.bundle import REFERENCE, Bundle
+from voicenet_edge.pipeline.reference import Networks
+from voicenet_export.calibration.tasks import calibrated, first_that_agrees, uncalibrated
+from voicenet_export.convert.onnx import serialise, trace
 from voicenet_export.destination import write_bundle
-from voicenet_export.heads import calibrated, first_that_agrees, uncalibrated
-from voicenet_export.to_onnx import serialise, trace
 from voicenet_training.config import Config, TeacherConfig
+from voicenet_training.data.splits import Splits
+from voicenet_training.data.views import read_speech
 from voicenet_training.paper.dataset import AGES, SEED
 from voicenet_training.paper.reference import Trained
 from voicenet_training.quiet import quiet
-from voicenet_training.splits import Splits
-from voicenet_training.teacher import SpeechEncoder
-from voicenet_training.views import read_speech
+from voicenet_training.teachers.wav2vec2 import SpeechEncoder
 
 
 def export_reference(trained: Trained, splits: Splits, config: Config, out: Path) -> Bundle:

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.linalg import eigh
 
-from voicenet_edge.backends import Backend
-from voicenet_edge.features import SAMPLE_RATE, STEPS_PER_BLOCK, Floats
-from voicenet_edge.framer import framed
-from voicenet_edge.pooling import COUNT, block_means
-from voicenet_edge.recording import hear_blocks
+from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
+from voicenet_edge.features.framer import framed
+from voicenet_edge.features.mel import STEPS_PER_BLOCK
+from voicenet_edge.model.backends import Backend
+from voicenet_edge.pipeline.pooling import COUNT, block_means
+from voicenet_edge.pipeline.recording import hear_blocks
 
 _DIRECTIONS, _FEWEST_SPEAKERS = 24, 50
 _WINDOW_BLOCKS = 4

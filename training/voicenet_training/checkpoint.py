@@ -9,11 +9,11 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from voicenet_edge import features
 from voicenet_edge.errors import BundleError
+from voicenet_edge.features import mel
 from voicenet_edge.labels import AgeGroups
 from voicenet_training.config import Config
-from voicenet_training.network import EdgeModel
+from voicenet_training.model.network import EdgeModel
 
 FORMAT_VERSION = 1
 
@@ -27,7 +27,7 @@ class Checkpoint:
     def save(self, path: Path) -> None:
         description = {
             "format_version": FORMAT_VERSION,
-            "features": features.settings(),
+            "features": mel.settings(),
             "ages": asdict(self.ages),
             "config": self.config.model_dump(),
         }
@@ -40,7 +40,7 @@ def load_checkpoint(path: Path) -> Checkpoint:
         description = json.loads(text)
         if description["format_version"] > FORMAT_VERSION:
             raise BundleError(f"{path} is from a newer release; upgrade voicenet-edge")
-        if description["features"] != features.settings():
+        if description["features"] != mel.settings():
             raise BundleError(f"{path} was trained on other features than this release computes")
         config = Config.model_validate(description["config"])
         ages = AgeGroups(**{key: tuple(value) for key, value in description["ages"].items()})

@@ -11,22 +11,22 @@ from accelerate import Accelerator
 from accelerate.utils import set_seed
 from tqdm import tqdm
 
+from voicenet_edge.corpus.manifest import Clip
+from voicenet_edge.corpus.speakers import SPEAKERS_FILE, describe_speakers
 from voicenet_edge.errors import UsageError
-from voicenet_edge.evaluation.speakers import SPEAKERS_FILE, describe_speakers
-from voicenet_edge.manifest import Clip
-from voicenet_training.batches import Material
 from voicenet_training.cache import digest
 from voicenet_training.checkpoint import Checkpoint
 from voicenet_training.config import Config, changed
-from voicenet_training.distillation import prepare_lesson
-from voicenet_training.fit import PROGRESS_FILE, fit
-from voicenet_training.objective import Distillation, FineTuning, Objective
-from voicenet_training.splits import Splits
-from voicenet_training.start import starting_model, with_sure_speech
-from voicenet_training.targets import labels_of, sampling_weights
-from voicenet_training.teacher import Teacher
-from voicenet_training.validation import validate
-from voicenet_training.views import ViewMaker
+from voicenet_training.data.batches import Material
+from voicenet_training.data.splits import Splits
+from voicenet_training.data.targets import labels_of, sampling_weights
+from voicenet_training.data.views import ViewMaker
+from voicenet_training.fine_tuning import starting_model, with_sure_speech
+from voicenet_training.loop.fit import PROGRESS_FILE, fit
+from voicenet_training.loop.objective import Distillation, FineTuning, Objective
+from voicenet_training.loop.validation import validate
+from voicenet_training.teachers.distillation import prepare_lesson
+from voicenet_training.teachers.wav2vec2 import Teacher
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 

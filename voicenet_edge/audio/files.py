@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from voicenet_edge.audio import container, pcm
 from voicenet_edge.audio.ffmpeg import decode_with_ffmpeg
+from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.errors import AudioError
-from voicenet_edge.features import Floats
 from voicenet_edge.results import TRUNCATED
 
 FileSource = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO

@@ -2,7 +2,7 @@
 
 import math
 
-from voicenet_edge.features import Floats
+from voicenet_edge.audio.pcm import Floats
 
 SILENT_DB = -120.0
 CLIPPED_SHARE = 0.001  # of samples, over which a voice is distorted

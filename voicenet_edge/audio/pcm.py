@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voicenet_edge.errors import AudioError, TooLongError
-from voicenet_edge.features import Floats
 
+Floats = NDArray[np.float32]
+
+SAMPLE_RATE = 16_000  # at which everything is analysed
 MIN_RATE, MAX_RATE = 4_000, 768_000
 MAX_CHANNELS = 256
 MAX_HOURS = 168  # of one file or array; a stream has no limit

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from voicenet_edge.audio import pcm
 from voicenet_edge.audio.files import Decoding, FileSource, name_of
+from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.errors import AudioError
-from voicenet_edge.features import Floats
 
 Audio = FileSource | ArrayLike
 

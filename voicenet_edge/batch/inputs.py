@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from voicenet_edge.labels import AgeGroups
 
 if TYPE_CHECKING:
-    from voicenet_edge.manifest import Clip
+    from voicenet_edge.corpus.manifest import Clip
 
 _MANIFESTS = (".csv", ".tsv")
 # What lies beside recordings in a folder. Anything else is tried, since content decides.

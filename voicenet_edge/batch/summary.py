@@ -9,11 +9,11 @@ import numpy as np
 
 from voicenet_edge.batch.inputs import Item
 from voicenet_edge.batch.prevalence import Reals, shares
-from voicenet_edge.bundle import Head
 from voicenet_edge.labels import CHILD
+from voicenet_edge.model.bundle import Head
 from voicenet_edge.net import VoiceNet
+from voicenet_edge.report.table import Table
 from voicenet_edge.results import MIXED, Estimate, Result
-from voicenet_edge.table import Table
 
 MOST_LISTED = 1000
 _SURE = {"gender": 0.95, "age": 0.9}

@@ -10,9 +10,9 @@ from dataclasses import replace
 from itertools import islice
 
 from voicenet_edge.batch.inputs import Item
-from voicenet_edge.coredumps import disable_core_dumps
 from voicenet_edge.errors import AudioError, VoiceNetError
 from voicenet_edge.net import VoiceNet
+from voicenet_edge.privacy import disable_core_dumps
 from voicenet_edge.results import Result
 
 _TASKS_AHEAD = 4  # for each worker

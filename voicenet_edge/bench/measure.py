@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 import soundfile
 
-from voicenet_edge import features
 from voicenet_edge.audio.files import Decoding
-from voicenet_edge.backends import load_backend
+from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
 from voicenet_edge.bench.speech import looped_speech
 from voicenet_edge.bench.system import peak_memory_mb
-from voicenet_edge.decision import Judge, Tally
-from voicenet_edge.features import SAMPLE_RATE, Floats
-from voicenet_edge.framer import Framer
+from voicenet_edge.features import mel
+from voicenet_edge.features.framer import Framer
+from voicenet_edge.model.backends import load_backend
+from voicenet_edge.model.site import Site
 from voicenet_edge.net import VoiceNet
-from voicenet_edge.pooling import COUNT, sum_blocks
-from voicenet_edge.site import Site
+from voicenet_edge.pipeline.decision import Decider, Tally
+from voicenet_edge.pipeline.pooling import COUNT, sum_blocks
 
 CLIP_SECONDS = (1, 3, 10)
 STAGE_SECONDS = 3
@@ -82,11 +82,11 @@ def _percentiles(job: Callable[[], object], runs: int, audio_seconds: float) -> 
 def _stages(net: VoiceNet, runs: int) -> dict[str, float]:
     """Each stage by itself, on what the one before it gives."""
     backend, content = load_backend(net.backend, net.bundle, 1), _wav(STAGE_SECONDS)
-    judge = Judge(net.bundle, backend, net.backend, Site())
+    decider = Decider(net.bundle, backend, net.backend, Site())
     ((_, samples),) = Decoding(content)
 
     def extract() -> Floats:
-        return features.normalise(Framer(SAMPLE_RATE, 1).push(samples, last=True)[0])[0]
+        return mel.normalise(Framer(SAMPLE_RATE, 1).push(samples, last=True)[0])[0]
 
     def pool() -> Tally:
         return Tally().add(sum_blocks(steps, embedding, logits, len(steps)).sums)
@@ -101,7 +101,7 @@ def _stages(net: VoiceNet, runs: int) -> dict[str, float]:
         "pooling": pool,
     }
     if tally.sums[0, COUNT]:
-        stages["classifier"] = lambda: judge.decide(tally)
+        stages["classifier"] = lambda: decider.decide(tally)
     return {
         name: round(float(np.median(_milliseconds(job, runs))), 3) for name, job in stages.items()
     }

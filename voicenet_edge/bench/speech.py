@@ -3,8 +3,8 @@
 import numpy as np
 import soxr
 
-from voicenet_edge.audio.whole import read_clip
-from voicenet_edge.features import SAMPLE_RATE, Floats
+from voicenet_edge.audio.clip import read_clip
+from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
 from voicenet_edge.samples import WOMAN
 
 

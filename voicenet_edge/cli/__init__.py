@@ -8,8 +8,8 @@ from importlib import import_module
 
 from voicenet_edge.cli.arguments import parser
 from voicenet_edge.cli.terminal import notice
-from voicenet_edge.coredumps import disable_core_dumps
 from voicenet_edge.errors import BundleError, UsageError, VoiceNetError
+from voicenet_edge.privacy import disable_core_dumps
 
 _EXTRAS = {
     "train": "train",

@@ -9,13 +9,13 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from voicenet_edge.backends import BACKENDS
 from voicenet_edge.bench import measure
 from voicenet_edge.bench.system import hardware
-from voicenet_edge.cli.output import aligned, write_csv
 from voicenet_edge.cli.terminal import notice
 from voicenet_edge.errors import BundleError, UsageError
+from voicenet_edge.model.backends import BACKENDS
 from voicenet_edge.net import VoiceNet
+from voicenet_edge.report.output import aligned, write_csv
 from voicenet_edge.samples import WOMAN
 
 _COLD_STARTS = 3

@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from voicenet_edge.bundle import load_bundle
 from voicenet_edge.cli.terminal import notice
-from voicenet_edge.manifest import read_manifest
-from voicenet_export.recalibration import recalibrate
+from voicenet_edge.corpus.manifest import read_manifest
+from voicenet_edge.model.bundle import load_bundle
+from voicenet_export.calibration.site import recalibrate
 from voicenet_models import DEFAULT_BUNDLE
 
 

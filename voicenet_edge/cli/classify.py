@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 from voicenet_edge.batch.inputs import Inputs, Item
 from voicenet_edge.batch.workers import classify_items, usable_cores
 from voicenet_edge.cli.model import load
-from voicenet_edge.cli.output import Printer, as_text, check_page
 from voicenet_edge.cli.terminal import notice
 from voicenet_edge.errors import UsageError
 from voicenet_edge.net import VoiceNet
+from voicenet_edge.report.output import Printer, as_text, check_page
 from voicenet_edge.results import Result
 from voicenet_edge.samples import SAMPLES
 
@@ -83,7 +83,7 @@ def _results(
     with ExitStack() as stack:
         file = None
         if output:
-            from voicenet_edge.cli.resume import ResultFile
+            from voicenet_edge.batch.resume import ResultFile
 
             file = stack.enter_context(ResultFile(output, printer, net))
             yield from file.earlier(items)
@@ -126,7 +126,7 @@ def _summary(args: Namespace, net: VoiceNet) -> "Summary | None":
 
 def _report(summary: "Summary", args: Namespace, form: str) -> None:
     from voicenet_edge.batch.summary import tables
-    from voicenet_edge.table import as_page
+    from voicenet_edge.report.table import as_page
 
     figures = summary.to_dict()
     if args.html:

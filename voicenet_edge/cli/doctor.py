@@ -6,13 +6,13 @@ from contextlib import closing
 from itertools import chain
 
 from voicenet_edge.audio.level import CLIPPED_SHARE, SILENT_DB, clipped_share, level_db
-from voicenet_edge.audio.microphone import microphones
-from voicenet_edge.audio.watchdog import WatchedMicrophone
 from voicenet_edge.cli.model import load
-from voicenet_edge.cli.output import table_line
 from voicenet_edge.cli.terminal import printable
 from voicenet_edge.errors import BundleError, MicrophoneError, VoiceNetError
+from voicenet_edge.live.microphone import microphones
+from voicenet_edge.live.watchdog import WatchedMicrophone
 from voicenet_edge.net import VoiceNet
+from voicenet_edge.report.output import table_line
 from voicenet_edge.samples import SAMPLES
 
 _QUIET_DB = -60

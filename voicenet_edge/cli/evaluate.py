@@ -4,12 +4,12 @@ import json
 from argparse import Namespace
 
 from voicenet_edge.cli.model import load
-from voicenet_edge.cli.output import as_text, check_page, write_csv
 from voicenet_edge.cli.terminal import notice
 from voicenet_edge.evaluation.page import render_page
 from voicenet_edge.evaluation.report import evaluate
 from voicenet_edge.evaluation.tables import tables
-from voicenet_edge.table import long_form
+from voicenet_edge.report.output import as_text, check_page, write_csv
+from voicenet_edge.report.table import long_form
 
 
 def run(args: Namespace) -> int:

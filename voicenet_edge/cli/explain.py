@@ -6,16 +6,16 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from voicenet_edge.cli.model import load
-from voicenet_edge.cli.output import table_line, write_csv
 from voicenet_edge.cli.terminal import notice, printable
-from voicenet_edge.explanation import Explanation, Reasons
+from voicenet_edge.pipeline.explanation import Explanation, Reasons
+from voicenet_edge.report.output import table_line, write_csv
 
 _SHOWN = 3
 
 
 def run(args: Namespace) -> int:
     if args.plot:
-        from voicenet_edge.pictures.explanation import draw
+        from voicenet_edge.report.pictures.explanation import draw
     explanation = load(args).explain(sys.stdin.buffer if args.path == "-" else args.path)
     if args.format == "table":
         print("\n".join([table_line(explanation.result), *_sentences(explanation)]))

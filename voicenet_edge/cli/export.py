@@ -2,13 +2,13 @@
 
 from argparse import Namespace
 
-from voicenet_edge.bundle import EDGE, Bundle
 from voicenet_edge.cli.terminal import notice
+from voicenet_edge.model.bundle import EDGE, Bundle
 from voicenet_export.export import export
 from voicenet_training.checkpoint import load_checkpoint
-from voicenet_training.sources import Sources
-from voicenet_training.splits import read_splits
-from voicenet_training.start import checkpoint_path
+from voicenet_training.data.sources import Sources
+from voicenet_training.data.splits import read_splits
+from voicenet_training.fine_tuning import checkpoint_path
 
 
 def run(args: Namespace) -> int:

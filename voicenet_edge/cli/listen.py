@@ -10,13 +10,13 @@ from contextlib import suppress
 import numpy as np
 
 from voicenet_edge.cli.model import load
-from voicenet_edge.cli.output import Printer
 from voicenet_edge.cli.terminal import notice
 from voicenet_edge.errors import AudioError, UsageError
-from voicenet_edge.listener import Listener
+from voicenet_edge.live.listener import Listener
+from voicenet_edge.live.stream import Stream
 from voicenet_edge.net import VoiceNet
+from voicenet_edge.report.output import Printer
 from voicenet_edge.results import Event
-from voicenet_edge.stream import Stream
 
 _READ_BYTES = 1 << 16
 

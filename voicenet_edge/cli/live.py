@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from rich.live import Live
 from rich.text import Text
 
-from voicenet_edge.cli.output import table_line
-from voicenet_edge.listener import Listener
+from voicenet_edge.live.listener import Listener
+from voicenet_edge.report.output import table_line
 from voicenet_edge.results import Event
 
 _METER_CELLS, _METER_DB = 20, 70

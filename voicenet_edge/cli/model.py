@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
+from voicenet_edge.model.site import Site, read_site
 from voicenet_edge.net import VoiceNet
-from voicenet_edge.site import Site, read_site
 
 
 def load(args: Namespace) -> VoiceNet:

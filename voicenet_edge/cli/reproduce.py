@@ -5,18 +5,18 @@ from argparse import Namespace
 from pathlib import Path
 
 from voicenet_edge.batch.workers import usable_cores
-from voicenet_edge.cli.output import as_text
 from voicenet_edge.cli.terminal import notice
+from voicenet_edge.corpus.manifest import Clip, read_manifest
 from voicenet_edge.errors import DataError, UsageError
-from voicenet_edge.manifest import Clip, read_manifest
 from voicenet_edge.net import VoiceNet
-from voicenet_edge.table import as_markdown, long_form
+from voicenet_edge.report.output import as_text
+from voicenet_edge.report.table import as_markdown, long_form
 from voicenet_training.config import Config, with_options
+from voicenet_training.data.splits import check_files, stated_splits
 from voicenet_training.paper.dataset import Dataset, extract, usable
 from voicenet_training.paper.plan import every_trial
 from voicenet_training.paper.tables import Tables
 from voicenet_training.paper.trials import Trials
-from voicenet_training.splits import check_files, stated_splits
 
 _MARK = ".voicenet-reproduce"
 _MOST_JOBS = 4  # each can take 2 GB

@@ -5,8 +5,8 @@ import sys
 from argparse import Namespace
 
 from voicenet_edge.cli.model import load
-from voicenet_edge.cli.output import Printer, as_text
-from voicenet_edge.table import Table
+from voicenet_edge.report.output import Printer, as_text
+from voicenet_edge.report.table import Table
 from voicenet_edge.timeline import SpeakingTime, write_audacity, write_rttm, write_textgrid
 
 _WRITERS = {"rttm": write_rttm, "textgrid": write_textgrid, "audacity": write_audacity}
@@ -14,7 +14,7 @@ _WRITERS = {"rttm": write_rttm, "textgrid": write_textgrid, "audacity": write_au
 
 def run(args: Namespace) -> int:
     if args.plot:
-        from voicenet_edge.pictures.timeline import Lanes
+        from voicenet_edge.report.pictures.timeline import Lanes
 
         lanes = Lanes()
     net = load(args)

@@ -3,24 +3,24 @@
 from argparse import Namespace
 from pathlib import Path
 
-from voicenet_edge.bundle import Bundle
 from voicenet_edge.cli.export import describe
 from voicenet_edge.cli.terminal import notice
+from voicenet_edge.corpus.speakers import SPEAKERS_FILE, write_speakers
 from voicenet_edge.errors import UsageError
 from voicenet_edge.evaluation.report import TASKS
-from voicenet_edge.evaluation.speakers import SPEAKERS_FILE, write_speakers
+from voicenet_edge.model.bundle import Bundle
 from voicenet_export.card import CARD_FILE, write_report_and_card
 from voicenet_export.destination import check_destination
 from voicenet_export.export import export
-from voicenet_training.audit import audit
 from voicenet_training.checkpoint import load_checkpoint
 from voicenet_training.config import Config, with_options
-from voicenet_training.fit import make_accelerator
+from voicenet_training.data.audit import audit
+from voicenet_training.data.sources import Sources
+from voicenet_training.data.splits import Splits, read_splits
+from voicenet_training.fine_tuning import fine_tuning_config
+from voicenet_training.loop.fit import make_accelerator
 from voicenet_training.paper.reference import paper_splits, train_reference
 from voicenet_training.run import train
-from voicenet_training.sources import Sources
-from voicenet_training.splits import Splits, read_splits
-from voicenet_training.start import fine_tuning_config
 
 
 def run(args: Namespace) -> int:

@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 
 from voicenet_edge.evaluation.report import TASKS, Report
 from voicenet_edge.evaluation.tables import tables
-from voicenet_edge.table import as_page
+from voicenet_edge.report.table import as_page
 
 
 def render_page(report: Report) -> str:

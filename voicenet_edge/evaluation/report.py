@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from voicenet_edge.corpus.acoustics import Sound, read_sounds
+from voicenet_edge.corpus.manifest import Clip, read_manifest
+from voicenet_edge.corpus.speakers import refuse_heard_speakers
 from voicenet_edge.errors import DataError, UsageError
 from voicenet_edge.evaluation import metrics
-from voicenet_edge.evaluation.acoustics import Sound, read_sounds
 from voicenet_edge.evaluation.fairness import fairness, resources_of
-from voicenet_edge.evaluation.speakers import refuse_heard_speakers
 from voicenet_edge.evaluation.stress import Stress
 from voicenet_edge.evaluation.trials import CLEAN, Trial, false_alarms, run_trials
 from voicenet_edge.labels import CHILD, AgeGroups
-from voicenet_edge.manifest import Clip, read_manifest
 from voicenet_edge.net import VoiceNet
 
 Report = dict[str, Any]

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from voicenet_edge.audio.whole import read_clip
+from voicenet_edge.audio.clip import read_clip
+from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
+from voicenet_edge.corpus import acoustics
+from voicenet_edge.corpus.manifest import Clip
 from voicenet_edge.errors import AudioError
-from voicenet_edge.evaluation import acoustics
-from voicenet_edge.features import HOP_SAMPLES, SAMPLE_RATE, Floats
-from voicenet_edge.manifest import Clip
+from voicenet_edge.features.mel import HOP_SAMPLES
 
 LENGTHS = {f"{seconds:g} s of speech": seconds for seconds in (0.5, 1, 2, 4)}
 _SNRS_DB = (20, 10, 5)

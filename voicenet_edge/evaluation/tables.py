@@ -5,7 +5,7 @@ from typing import Any
 
 from voicenet_edge.evaluation.fairness import SMALL_SPEAKERS
 from voicenet_edge.evaluation.report import TASKS, Report
-from voicenet_edge.table import Table
+from voicenet_edge.report.table import Table
 
 _NAMES = {"uar": "UAR (mean recall)", "uar_without_child": "UAR without child", "f1": "F1"}
 
@@ -130,7 +130,7 @@ def _fairness(title: str, figures: Report) -> Iterator[Table]:
     ]
     notes = []
     if any(row["small"] for row in figures["groups"].values()):
-        notes.append(f"Small: under {SMALL_SPEAKERS} speakers, too few to judge or to compare.")
+        notes.append(f"Small: under {SMALL_SPEAKERS} speakers, too few to decider or to compare.")
     if gaps:
         notes.append(f"Demographic parity and equal opportunity differences: {'; '.join(gaps)}.")
     yield Table(

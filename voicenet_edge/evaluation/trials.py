@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from tqdm import tqdm
 
-from voicenet_edge.audio.whole import read_clip
+from voicenet_edge.audio.clip import read_clip
+from voicenet_edge.audio.pcm import SAMPLE_RATE
+from voicenet_edge.corpus.acoustics import Sound, excerpts
+from voicenet_edge.corpus.manifest import Clip
 from voicenet_edge.errors import AudioError
-from voicenet_edge.evaluation.acoustics import Sound, excerpts
 from voicenet_edge.evaluation.metrics import Answer
 from voicenet_edge.evaluation.stress import LENGTHS, Stress
-from voicenet_edge.features import SAMPLE_RATE
 from voicenet_edge.labels import AgeGroups
-from voicenet_edge.manifest import Clip
 from voicenet_edge.net import VoiceNet
 from voicenet_edge.results import Result
 

@@ -15,10 +15,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
-from voicenet_edge.bundle import Bundle
 from voicenet_edge.errors import UsageError
 from voicenet_edge.kiosk.noise import mechanism
 from voicenet_edge.kiosk.store import Store
+from voicenet_edge.model.bundle import Bundle
 from voicenet_edge.results import UNSURE, Event, label_of
 
 DEFAULT_EPSILON = 1.0

@@ -11,7 +11,7 @@ from voicenet_edge.audio.level import SILENT_DB
 from voicenet_edge.drift import DriftMonitor
 from voicenet_edge.errors import DataError, UsageError
 from voicenet_edge.kiosk.counts import Counts
-from voicenet_edge.listener import CLOSE_SECONDS, Listener
+from voicenet_edge.live.listener import CLOSE_SECONDS, Listener
 from voicenet_edge.net import VoiceNet
 from voicenet_edge.results import Event
 

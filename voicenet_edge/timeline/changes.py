@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from voicenet_edge.features import STEPS_PER_BLOCK, Floats
-from voicenet_edge.pooling import COUNT, CUE, block_means
+from voicenet_edge.audio.pcm import Floats
+from voicenet_edge.features.mel import STEPS_PER_BLOCK
+from voicenet_edge.pipeline.pooling import COUNT, CUE, block_means
 
 _SHORTEST_BLOCKS = 4
 _PENALTY = 5.5  # for each turn, against the scatter that it explains

@@ -7,24 +7,27 @@ from typing import Self
 
 import numpy as np
 
+from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.audio.source import Source
-from voicenet_edge.decision import Judge, Tally
-from voicenet_edge.encoder import Encoder
-from voicenet_edge.features import BLOCK_SECONDS, STEP_SECONDS, Floats
-from voicenet_edge.framer import framed
-from voicenet_edge.pooling import COUNT
+from voicenet_edge.features.framer import framed
+from voicenet_edge.features.mel import BLOCK_SECONDS, STEP_SECONDS
+from voicenet_edge.pipeline.decision import Decider, Tally
+from voicenet_edge.pipeline.encoder import Encoder
+from voicenet_edge.pipeline.pooling import COUNT
+from voicenet_edge.pipeline.utterances import LONGEST_BLOCKS
 from voicenet_edge.results import Event
 from voicenet_edge.timeline.speaking import SpeakingTime
 from voicenet_edge.timeline.turns import Turn, Turns
-from voicenet_edge.utterances import LONGEST_BLOCKS
 
 
 class Timeline:
     """Made by `VoiceNet.segment`. It reads as it is iterated over, once, and keeps no events."""
 
-    def __init__(self, source: Source, judge: Judge, voice_space: Floats | None) -> None:
-        self._source, self._judge, self._voice_space = source, judge, voice_space
-        self.speaking_time = SpeakingTime.empty(source.name, judge.gender.labels, judge.age.labels)
+    def __init__(self, source: Source, decider: Decider, voice_space: Floats | None) -> None:
+        self._source, self._decider, self._voice_space = source, decider, voice_space
+        self.speaking_time = SpeakingTime.empty(
+            source.name, decider.gender.labels, decider.age.labels
+        )
         self.on_event: Callable[[Event], None] | None = None
         self._events = self._read()
 
@@ -39,8 +42,8 @@ class Timeline:
         return event
 
     def _read(self) -> Iterator[Event]:
-        judge, totals, origin = self._judge, self.speaking_time, 0.0
-        encoder, turns = Encoder(judge.backend), Turns(judge.speech_evidence, self._voice_space)
+        decider, totals, origin = self._decider, self.speaking_time, 0.0
+        encoder, turns = Encoder(decider.backend), Turns(decider.speech_evidence, self._voice_space)
         for frames in framed(self._source):
             totals.duration = round(frames.heard_seconds, 6)
             ended: list[Turn] = []
@@ -56,12 +59,12 @@ class Timeline:
         totals.warnings = tuple(sorted(self._source.warnings))
 
     def _pieces(self, turn: Turn, origin: float, steps_seen: int) -> Iterator[Event]:
-        """Equal pieces of at most 10 s, as any event is, that share the whole turn's verdict."""
+        """Equal pieces of at most 10 s, as any event is, that share the whole turn's decision."""
 
         def seconds(step: int) -> float:
             return round(min(origin + step * STEP_SECONDS, self.speaking_time.duration), 6)
 
-        verdict = self._judge.decide(Tally().add(turn.rows))
+        decision = self._decider.decide(Tally().add(turn.rows))
         steps = turn.end_step - turn.start_step
         count = math.ceil(round(steps * STEP_SECONDS / (LONGEST_BLOCKS * BLOCK_SECONDS), 6))
         for start, end in pairwise(turn.start_step + steps * n // count for n in range(count + 1)):
@@ -72,7 +75,7 @@ class Timeline:
                 status="ok",
                 duration=duration,
                 speech_seconds=min(round(float(rows[:, COUNT].sum()) * STEP_SECONDS, 2), duration),
-                **verdict._asdict(),
+                **decision._asdict(),
                 event="final",
                 start=seconds(start),
                 end=seconds(end),

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from voicenet_edge.features import STEPS_PER_BLOCK, Floats
-from voicenet_edge.pooling import EVIDENCE, Blocks
+from voicenet_edge.audio.pcm import Floats
+from voicenet_edge.features.mel import STEPS_PER_BLOCK
+from voicenet_edge.pipeline.pooling import EVIDENCE, Blocks
 from voicenet_edge.timeline.changes import turn_starts
 
 _PAUSE_STEPS = 40  # 1.6 s; a shorter pause is part of someone's speaking time

@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 from sklearn.model_selection import GroupKFold
 from tqdm import tqdm
 
-from voicenet_edge import mfcc
+from voicenet_edge.audio.pcm import Floats
+from voicenet_edge.corpus.manifest import Clip
 from voicenet_edge.errors import UsageError
-from voicenet_edge.features import Floats
+from voicenet_edge.features import mfcc
 from voicenet_edge.labels import GENDERS, AgeGroups
-from voicenet_edge.manifest import Clip
 from voicenet_training.cache import cached, digest
 from voicenet_training.config import TeacherConfig
+from voicenet_training.data.views import read_speech
 from voicenet_training.paper.features import LayerMeans, dominant_frequencies
-from voicenet_training.views import read_speech
 
 Indices = NDArray[np.intp]
 

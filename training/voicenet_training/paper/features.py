@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from voicenet_edge.features import SAMPLE_RATE, Floats
+from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
 from voicenet_training.cache import cached, digest
-from voicenet_training.teacher import SpeechEncoder
-from voicenet_training.views import read_speech
+from voicenet_training.data.views import read_speech
+from voicenet_training.teachers.wav2vec2 import SpeechEncoder
 
 _WINDOW_SAMPLES = SAMPLE_RATE // 5
 _FREQUENCIES = 20  # those of the paper's example, a clip of 4 s

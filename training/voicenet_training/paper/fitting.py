@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from voicenet_edge.features import Floats
+from voicenet_edge.audio.pcm import Floats
 from voicenet_training.paper.dataset import SEED, Indices
 from voicenet_training.paper.networks import MAP_SIDE, PaperNetwork
 

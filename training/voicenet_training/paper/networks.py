@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from voicenet_edge.features import Floats
-from voicenet_training.efficientnet import efficientnet_lite
+from voicenet_edge.audio.pcm import Floats
+from voicenet_training.model.efficientnet import efficientnet_lite
 from voicenet_training.quiet import quiet
 
 LITE = "EfficientNet-Lite"

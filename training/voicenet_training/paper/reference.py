@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.errors import DataError
-from voicenet_edge.features import Floats
 from voicenet_training.checkpoint import read_tensors, write_tensors
 from voicenet_training.config import TeacherConfig
+from voicenet_training.data.splits import Splits
 from voicenet_training.paper.dataset import AGES, LABELS, Dataset, extract, usable
 from voicenet_training.paper.fitting import Budget, Rows, fit, predict
 from voicenet_training.paper.networks import LITE, PaperNetwork
-from voicenet_training.splits import Splits
 
 
 class Trained(NamedTuple):

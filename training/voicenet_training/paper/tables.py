@@ -8,8 +8,8 @@ from scipy.stats import ttest_rel
 from voicenet_edge.evaluation.fairness import fairness, resources_of
 from voicenet_edge.evaluation.metrics import Answer, classification
 from voicenet_edge.net import VoiceNet
+from voicenet_edge.report.table import Table
 from voicenet_edge.results import Estimate
-from voicenet_edge.table import Table
 from voicenet_training.paper import plan
 from voicenet_training.paper.dataset import AGES, LABELS, Indices
 from voicenet_training.paper.trials import BUDGETS, Trial, Trials

@@ -1,0 +1,1 @@
+"""The float model as ONNX and as TFLite."""

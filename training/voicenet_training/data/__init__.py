@@ -1,0 +1,1 @@
+"""From manifests to batches: splits, augmented views and targets."""

@@ -1,0 +1,1 @@
+"""Pretrained encoders, and what the student takes from them."""

@@ -1,0 +1,1 @@
+"""Labelled recordings: manifests, their speakers, and simulated rooms and lines."""

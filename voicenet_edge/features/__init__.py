@@ -1,0 +1,1 @@
+"""From samples to the log-mel steps that the networks take."""

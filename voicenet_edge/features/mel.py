@@ -1,0 +1,131 @@
+"""Level-normalised log-mel features, defined once for training and the runtime.
+
+A frame is 20 ms, a step of the encoder is two frames, and a block is five steps.
+"""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
+
+WINDOW_SAMPLES = 512
+HOP_SAMPLES = 320
+MEL_BANDS = 80
+MFCC_COUNT = 40
+# The lowest band starts above the two bins into which a Hann window spreads a DC offset.
+LOWEST_HZ = 60
+HIGHEST_HZ = 7600
+FRAMES_PER_STEP = 2
+STEPS_PER_BLOCK = 5
+LEVEL_STEPS = 25
+FLOOR = 1e-6  # 60 dB under the level
+
+OVERLAP_SAMPLES = WINDOW_SAMPLES - HOP_SAMPLES
+STEP_SAMPLES = HOP_SAMPLES * FRAMES_PER_STEP
+BLOCK_SAMPLES = STEP_SAMPLES * STEPS_PER_BLOCK
+STEP_SECONDS = STEP_SAMPLES / SAMPLE_RATE
+BLOCK_SECONDS = BLOCK_SAMPLES / SAMPLE_RATE
+STEP_WIDTH = MEL_BANDS * FRAMES_PER_STEP
+
+_BLOCK_FRAMES = FRAMES_PER_STEP * STEPS_PER_BLOCK
+_SILENT = 1e-24
+
+
+def settings() -> dict[str, float]:
+    """What a bundle records of the features that its networks were trained on."""
+    return {
+        "sample_rate": SAMPLE_RATE,
+        "window_samples": WINDOW_SAMPLES,
+        "hop_samples": HOP_SAMPLES,
+        "mel_bands": MEL_BANDS,
+        "lowest_hz": LOWEST_HZ,
+        "highest_hz": HIGHEST_HZ,
+        "frames_per_step": FRAMES_PER_STEP,
+        "level_steps": LEVEL_STEPS,
+        "floor": FLOOR,
+    }
+
+
+def band_edges_hz() -> NDArray[np.float64]:
+    """The corners of the triangular bands on Slaney's scale: linear to 1 kHz, then logarithmic."""
+    per_mel = np.log(6.4) / 27
+    mels = np.linspace(LOWEST_HZ * 0.015, 15 + np.log(HIGHEST_HZ / 1000) / per_mel, MEL_BANDS + 2)
+    return np.where(mels < 15, mels / 0.015, 1000 * np.exp((mels - 15) * per_mel))
+
+
+@cache
+def mel_weights() -> Floats:
+    """(bins, bands): triangles of unit area."""
+    edges, bins = band_edges_hz(), np.fft.rfftfreq(WINDOW_SAMPLES, 1 / SAMPLE_RATE)
+    bands = [
+        np.interp(bins, edges[band : band + 3], [0, 2 / (edges[band + 2] - edges[band]), 0])
+        for band in range(MEL_BANDS)
+    ]
+    return np.stack(bands, axis=1).astype(np.float32)
+
+
+@cache
+def _filterbank() -> list[tuple[slice, slice, Floats]]:
+    """(bins, bands, weights) for three runs of bands, leaving out the bins they ignore."""
+    weights, parts = mel_weights(), []
+    for part in (slice(0, 48), slice(48, 64), slice(64, MEL_BANDS)):
+        used = np.flatnonzero(weights[:, part].any(axis=1))
+        rows = slice(used[0], used[-1] + 1)
+        parts.append((rows, part, weights[rows, part].copy()))
+    return parts
+
+
+@cache
+def _window() -> Floats:
+    return np.hanning(WINDOW_SAMPLES + 1)[:-1].astype(np.float32)
+
+
+def dct_basis() -> Floats:
+    """The orthonormal DCT-II that takes a log-mel frame to its MFCCs."""
+    basis = np.cos(np.outer(np.arange(MEL_BANDS) + 0.5, np.arange(MFCC_COUNT)) * np.pi / MEL_BANDS)
+    scaled: Floats = (basis / np.linalg.norm(basis, axis=0)).astype(np.float32)
+    return scaled
+
+
+def mel_power(samples: Floats) -> Floats:
+    """(frames, bands) for OVERLAP_SAMPLES of earlier audio followed by whole blocks."""
+    count = (len(samples) - OVERLAP_SAMPLES) // HOP_SAMPLES
+    frames = np.ndarray((count, WINDOW_SAMPLES), np.float32, samples, strides=(4 * HOP_SAMPLES, 4))
+    # With a norm, NumPy keeps to single precision, which is much faster.
+    power = np.abs(np.fft.rfft(frames * _window(), norm="ortho")).astype(np.float32, copy=False)
+    power *= power
+    # One product a block: BLAS then rounds alike however many blocks arrive together, and each
+    # product is too small for it to start threads.
+    blocks = power.reshape(-1, _BLOCK_FRAMES, power.shape[1])
+    mel = np.empty((len(blocks), _BLOCK_FRAMES, MEL_BANDS), np.float32)
+    for bins, bands, weights in _filterbank():
+        np.matmul(blocks[:, :, bins], weights, out=mel[:, :, bands])
+    return mel.reshape(count, MEL_BANDS)
+
+
+def standardise(samples: Floats) -> Floats:
+    """A whole clip with zero mean and unit variance, as wav2vec2 and its kin expect it."""
+    return np.asarray((samples - samples.mean()) / (samples.std() + 1e-7), np.float32)
+
+
+def clip_mel_power(samples: Floats) -> Floats:
+    """(frames, bands) for a whole clip, framed as a stream that starts with it would be."""
+    padded = np.pad(samples, (OVERLAP_SAMPLES, -len(samples) % BLOCK_SAMPLES), mode="edge")
+    return mel_power(padded)[: len(samples) // STEP_SAMPLES * FRAMES_PER_STEP]
+
+
+def normalise(power: Floats, earlier: Floats | None = None) -> tuple[Floats, Floats]:
+    """Log-mel steps relative to the loudest step of the last second, so that gain cancels.
+
+    `earlier` is the second value that the call for the preceding audio returned.
+    """
+    steps = power.reshape(-1, STEP_WIDTH)
+    if earlier is None:
+        earlier = np.zeros(LEVEL_STEPS - 1, np.float32)
+    energy = np.concatenate([earlier, np.add.reduce(steps, axis=1)])
+    recent = np.ndarray((LEVEL_STEPS, len(steps)), np.float32, energy, strides=(4, 4))
+    scaled = steps * (STEP_WIDTH / np.maximum.reduce(recent, initial=_SILENT))[:, None]
+    scaled += FLOOR
+    return np.log(scaled, out=scaled), energy[len(steps) :]

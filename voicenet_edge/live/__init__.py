@@ -1,0 +1,1 @@
+"""Events from audio as it arrives: streams, and the microphone."""

@@ -1,0 +1,108 @@
+"""One connection to a microphone, through the capture process."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from voicenet_edge.audio.pcm import Floats
+from voicenet_edge.errors import MicrophoneError
+from voicenet_edge.live import capture
+
+OPEN_SECONDS = 10
+_EXIT_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Device:
+    index: int
+    name: str
+    sample_rate: int
+    channels: int
+    is_default: bool
+
+
+def microphones() -> list[Device]:
+    """The inputs that are plugged in now."""
+    with _Process({}) as process:
+        return [Device(**device) for device in process.answer()["devices"]]
+
+
+class _Process:
+    def __init__(self, request: dict[str, Any]) -> None:
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-BP", "-m", capture.__name__, json.dumps(request, default=int)],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,  # ALSA prints pages of notes about absent cards
+                env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            )
+        except OSError as error:
+            raise MicrophoneError(f"cannot start the capture process: {error}") from None
+        self._output: Any = self._process.stdout
+
+    def answer(self) -> dict[str, Any]:
+        deadline = threading.Timer(OPEN_SECONDS, self.interrupt)
+        deadline.daemon = True
+        deadline.start()
+        try:
+            answer: dict[str, Any] = json.loads(self._output.readline())
+        except ValueError:
+            raise MicrophoneError("the sound system does not answer; try restarting it") from None
+        finally:
+            deadline.cancel()
+        if "error" in answer:
+            raise MicrophoneError(answer["error"])
+        return answer
+
+    def interrupt(self) -> None:
+        """Ends whatever is waiting for the process. Safe from any thread."""
+        self._process.kill()
+
+    def close(self) -> None:
+        self.interrupt()
+        for pipe in filter(None, (self._process.stdin, self._process.stdout)):
+            pipe.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_SECONDS)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Microphone(_Process):
+    """Call `open`, then `read` until it gives None."""
+
+    def __init__(self, device: int | str | None) -> None:
+        super().__init__({"device": device})
+        self._chunk = np.zeros((0, 1), np.float32)
+
+    def open(self) -> Device:
+        device = Device(**self.answer()["device"])
+        frames = device.sample_rate // capture.CHUNKS_PER_SECOND
+        self._chunk = np.zeros((frames, device.channels), np.float32)
+        return device
+
+    def read(self) -> Floats | None:
+        """The next tenth of a second, in a buffer that the following call overwrites."""
+        space = self._chunk.data.cast("B")
+        while space:
+            if not (count := self._output.readinto(space)):
+                return None
+            space = space[count:]
+        return np.nan_to_num(self._chunk, copy=False, posinf=1, neginf=-1)
+
+    def close(self) -> None:
+        super().close()
+        self._chunk.fill(0)

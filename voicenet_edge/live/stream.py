@@ -1,0 +1,207 @@
+"""Events from audio that arrives in pieces."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from voicenet_edge.audio import pcm
+from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
+from voicenet_edge.errors import AudioError, UsageError
+from voicenet_edge.features.framer import Framer
+from voicenet_edge.features.mel import FRAMES_PER_STEP, STEP_SAMPLES, STEPS_PER_BLOCK
+from voicenet_edge.live.meter import Acoustics, Meter
+from voicenet_edge.pipeline.decision import Decider, Tally
+from voicenet_edge.pipeline.encoder import Encoder
+from voicenet_edge.pipeline.pooling import Blocks
+from voicenet_edge.pipeline.utterances import Utterance
+from voicenet_edge.results import Event
+
+_FIRST_PARTIAL_STEPS = 10  # 0.4 s of speech
+_PARTIAL_EVERY_BLOCKS = 2
+_USUAL_CHANNELS = 8
+
+OnFinal = Callable[[Event, Acoustics], None]
+
+
+class Stream:
+    """Made by `VoiceNet.stream`. The events do not depend on how the audio is cut into chunks.
+
+    Use each stream from one thread at a time.
+    """
+
+    def __init__(
+        self,
+        decider: Decider,
+        sample_rate: int,
+        channels: int | None = None,
+        source: str | None = None,
+        start: Fraction = Fraction(0),
+        on_final: OnFinal | None = None,
+    ) -> None:
+        self.sample_rate = pcm.check_format(sample_rate, 1 if channels is None else channels)
+        self._decider, self._source, self._origin = decider, source, start
+        self._framer = Framer(self.sample_rate, channels) if channels else None
+        self._channels_first = False
+        self._encoder, self._utterance = Encoder(decider.backend), Utterance()
+        is_metered = on_final or decider.min_level_db is not None
+        self._meter, self._on_final = Meter(decider.min_level_db) if is_metered else None, on_final
+        self._frames = self._next_partial = 0
+        self._closed = False
+
+    def feed(self, chunk: ArrayLike) -> list[Event]:
+        """Takes samples shaped (frames,) or (frames, channels); returns the events they complete.
+
+        A chunk that is refused changes nothing, and the stream can go on.
+        """
+        self._check_open()
+        samples = pcm.as_array(chunk)
+        if not samples.size:
+            return []
+        pcm.check_values(samples)
+        framer, samples = self._orient(samples)
+        events = []
+        for part in pcm.split(samples):
+            self._frames += len(part)
+            floats = pcm.to_float(part)
+            if self._meter:
+                self._meter.add_samples(floats, self.sample_rate)
+            events += self._advance(*framer.push(floats))
+        return events
+
+    def flush(self) -> list[Event]:
+        """Ends the open utterance. The stream can be fed again, and its clock runs on."""
+        self._check_open()
+        events = []
+        if framer := self._framer:
+            nothing = np.zeros((0, framer.channels), np.float32)
+            events = self._advance(*framer.push(nothing, last=True)) + self._finish()
+        self._origin, self._frames = self.position, 0
+        self._forget()
+        return events
+
+    def skip(self, frames: int) -> list[Event]:
+        """Like `flush`, then moves the clock over `frames` of audio that will never be fed."""
+        if frames < 0:
+            raise UsageError(f"cannot skip backwards: {frames} frames")
+        events = self.flush()
+        self._origin += Fraction(frames) / self.sample_rate
+        return events
+
+    @property
+    def position(self) -> Fraction:
+        """The exact time, in seconds, after the last sample fed or skipped."""
+        return self._origin + Fraction(self._frames, self.sample_rate)
+
+    def close(self) -> None:
+        """Zeroes what the stream holds. Call `flush` first for the open utterance's event."""
+        self._closed = True
+        self._forget()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Stream(sample_rate={self.sample_rate}, position={float(self.position):.3f})"
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise UsageError("the stream is closed; open another with VoiceNet.stream")
+
+    def _forget(self) -> None:
+        if self._framer:
+            self._framer.clear()
+        if self._meter:
+            self._meter.clear()
+        self._encoder.forget()
+        self._utterance.clear()
+        self._utterance.blocks_seen = self._next_partial = 0
+
+    def _orient(self, samples: NDArray[Any]) -> tuple[Framer, NDArray[Any]]:
+        """The first chunk settles the layout, so that later ones may be as short as they like."""
+        if samples.ndim == 1:
+            samples = samples[:, None]
+        elif self._framer:
+            wanted = self._framer.channels
+            if samples.shape[0] == wanted and (self._channels_first or samples.shape[1] != wanted):
+                samples, self._channels_first = samples.T, True
+        elif samples.shape[1] > _USUAL_CHANNELS:
+            self._channels_first = samples.shape[0] < samples.shape[1]
+            samples = pcm.frames_first(samples)
+        self._framer = self._framer or Framer(self.sample_rate, samples.shape[1])
+        if samples.shape[1] != self._framer.channels:
+            raise AudioError(
+                f"a chunk shaped {samples.shape} does not fit this stream; "
+                f"pass (frames, {self._framer.channels})"
+            )
+        return self._framer, samples
+
+    def _advance(self, power: Floats, real_steps: int) -> list[Event]:
+        # A block at a time: the network's rounding cannot then depend on the size of a chunk, and
+        # the encoder can forget a speaker before the very next block.
+        events, utterance = [], self._utterance
+        for step in range(0, real_steps, STEPS_PER_BLOCK):
+            block = power[step * FRAMES_PER_STEP : (step + STEPS_PER_BLOCK) * FRAMES_PER_STEP]
+            for _ in utterance.follow(self._encode(block, real_steps - step)):
+                events += self._finish()
+            if (
+                utterance.has_just_grown
+                and utterance.blocks_seen >= self._next_partial
+                and utterance.speech_steps >= _FIRST_PARTIAL_STEPS
+                and self._is_speech()
+            ):
+                self._next_partial = utterance.blocks_seen + _PARTIAL_EVERY_BLOCKS
+                events.append(self._event("partial"))
+        return events
+
+    def _encode(self, block: Floats, real_steps: int) -> Blocks:
+        if not (self._meter and self._framer):
+            return self._encoder.push(block, real_steps)
+        is_near = self._meter.admits(block, self._framer.channels)
+        blocks = self._encoder.push(block, real_steps * is_near)
+        self._meter.add_speech(blocks.speech[0])
+        return blocks
+
+    def _is_speech(self) -> bool:
+        utterance = self._utterance
+        return bool(utterance.speech_steps) and utterance.evidence >= self._decider.speech_evidence
+
+    def _finish(self) -> list[Event]:
+        events = []
+        if self._is_speech():
+            self._encoder.forget()
+            events.append(self._event("final"))
+        if self._meter:
+            if events and self._on_final:
+                self._on_final(events[0], self._meter.reading())
+            self._meter.clear()
+        return events
+
+    def _event(self, kind: Literal["partial", "final"]) -> Event:
+        utterance = self._utterance
+        tally = Tally().add(utterance.sums)
+        decision, speech_seconds = self._decider.decide(tally), tally.speech_seconds
+        tally.sums.fill(0)
+        start, end = self._seconds(utterance.start_step), self._seconds(utterance.end_step)
+        return Event(
+            source=self._source,
+            status="ok",
+            duration=round(end - start, 6),
+            speech_seconds=speech_seconds,
+            gender=decision.gender,
+            age=decision.age,
+            warnings=decision.warnings,
+            event=kind,
+            start=start,
+            end=end,
+            at=self._seconds(utterance.blocks_seen * STEPS_PER_BLOCK),
+        )
+
+    def _seconds(self, step: int) -> float:
+        since = min(step * STEP_SAMPLES / SAMPLE_RATE, self._frames / self.sample_rate)
+        return round(float(self._origin) + since, 6)

@@ -1,0 +1,78 @@
+"""The paper's own model at run time: MFCCs and a full wav2vec2, over a whole short recording."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from voicenet_edge.audio.clip import loudest_channel
+from voicenet_edge.audio.pcm import Floats
+from voicenet_edge.audio.source import Audio, Source
+from voicenet_edge.errors import UsageError
+from voicenet_edge.features.framer import framed
+from voicenet_edge.features.mel import STEP_SAMPLES, standardise
+from voicenet_edge.features.mfcc import mean_mfcc
+from voicenet_edge.model.backends import load_backend
+from voicenet_edge.model.backends.onnx import CLASSIFIER_FILE, ENCODER_FILE, open_session
+from voicenet_edge.model.bundle import Bundle, load_bundle
+from voicenet_edge.model.site import Site
+from voicenet_edge.pipeline.decision import Decider
+from voicenet_edge.pipeline.recording import conclude, hear
+from voicenet_edge.pipeline.utterances import Utterance
+from voicenet_edge.results import MIXED, Result
+from voicenet_models import DEFAULT_BUNDLE
+
+MAX_SECONDS = 60  # attention's memory grows with the square of the length
+_MARGIN_STEPS = 6
+
+
+class Networks:
+    def __init__(self, encoder: bytes, classifier: bytes, threads: int) -> None:
+        self._encoder, self._classifier = (open_session(n, threads) for n in (encoder, classifier))
+
+    def fuse(self, samples: Floats) -> Floats:
+        """The mean MFCCs, then the mean of wav2vec2's frames."""
+        frames = self._encoder.run(None, {"input_values": standardise(samples)[None]})[0][0]
+        return np.concatenate([mean_mfcc(samples), frames.mean(0)])
+
+    def classify(self, statistics: Floats) -> Floats:
+        logits: Floats = self._classifier.run(None, {"fused": statistics[None]})[0][0]
+        return logits
+
+
+class Reference:
+    """The paper's model would answer for silence too, so the edge model finds the speech."""
+
+    def __init__(self, bundle: Bundle, backend: str, threads: int, site: Site) -> None:
+        if backend != "onnx":
+            raise UsageError(f'a reference bundle runs on "onnx" alone, not "{backend}"')
+        self._networks = Networks(bundle.read(ENCODER_FILE), bundle.read(CLASSIFIER_FILE), threads)
+        edge = load_bundle(DEFAULT_BUNDLE)
+        self._edge = Decider(edge, load_backend(backend, edge, 1), backend, Site())
+        self.decider = Decider(bundle, self._edge.backend, backend, site)
+
+    def classify(self, audio: Audio, sample_rate: int | None, max_seconds: float | None) -> Result:
+        source = Source(audio, sample_rate, min(max_seconds or MAX_SECONDS, MAX_SECONDS))
+        chunks, spans = list(source), []
+
+        def keep(utterance: Utterance) -> None:
+            start, end = (
+                max(utterance.start_step - _MARGIN_STEPS, 0),
+                utterance.end_step + _MARGIN_STEPS,
+            )
+            spans.append(slice(start * STEP_SAMPLES, end * STEP_SAMPLES))
+
+        hearing = hear(framed(chunks), self._edge.backend, self._edge.speech_evidence, keep)
+        result = conclude(hearing, self._edge, source.name, source.warnings)
+        if result.status != "ok":
+            return result
+        samples = loudest_channel(chunks)
+        is_speech = np.zeros(len(samples), bool)
+        for span in spans:
+            is_speech[span] = True
+        logits = self._networks.classify(self._networks.fuse(samples[is_speech]))
+        gender, age = (
+            q.estimate(q.calibrate(logits)) for q in (self.decider.gender, self.decider.age)
+        )
+        if MIXED in result.warnings:
+            gender, age = replace(gender, label=None), replace(age, label=None)
+        return replace(result, gender=gender, age=age)

@@ -1,0 +1,64 @@
+"""Where an utterance starts and ends, and the sums of its blocks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from voicenet_edge.audio.pcm import Floats
+from voicenet_edge.features.mel import STEPS_PER_BLOCK
+from voicenet_edge.pipeline.pooling import COUNT, EVIDENCE, Blocks
+
+PAUSE_BLOCKS = 3  # 0.6 s
+LONGEST_BLOCKS = 50  # 10 s
+
+
+class Utterance:
+    """The open run of blocks with speech in them. It may yet prove to be a noise."""
+
+    def __init__(self) -> None:
+        self.blocks_seen = 0
+        self._ring = np.zeros((0, 0), np.float32)
+        self._rows = 0
+        self.clear()
+
+    def clear(self) -> None:
+        self._ring[: self._rows] = 0
+        self._rows = self._first_block = self._last_block = 0
+        self.blocks: list[int] = []  # the number of each row's block
+        self.start_step = self.end_step = 0
+        self.speech_steps = self.evidence = 0.0
+
+    @property
+    def sums(self) -> Floats:
+        """One row for each block with speech."""
+        return self._ring[: self._rows]
+
+    @property
+    def has_just_grown(self) -> bool:
+        return bool(self._rows) and self._last_block == self.blocks_seen - 1
+
+    def follow(self, blocks: Blocks) -> Iterator[None]:
+        """Takes the blocks in turn, and yields each time that the utterance has ended."""
+        if not self._ring.size:
+            self._ring = np.zeros((LONGEST_BLOCKS, blocks.sums.shape[1]), np.float32)
+        heads = blocks.sums[:, : EVIDENCE + 1].tolist()
+        for index, (head, speech) in enumerate(zip(heads, blocks.speech.tolist(), strict=True)):
+            block = self.blocks_seen
+            self.blocks_seen += 1
+            if head[COUNT]:
+                if not self._rows:
+                    self._first_block = block
+                    self.start_step = block * STEPS_PER_BLOCK + speech.index(True)
+                self._last_block = block
+                self.end_step = (block + 1) * STEPS_PER_BLOCK - speech[::-1].index(True)
+                self.speech_steps += head[COUNT]
+                self.evidence += head[EVIDENCE]
+                self._ring[self._rows] = blocks.sums[index]
+                self._rows += 1
+                self.blocks.append(block)
+            if self._rows and (
+                block - self._last_block >= PAUSE_BLOCKS
+                or block - self._first_block + 1 >= LONGEST_BLOCKS
+            ):
+                yield
+                self.clear()
