@@ -18,15 +18,17 @@ if TYPE_CHECKING:
     from voicenet_edge.live.microphone import Device, microphones
     from voicenet_edge.live.stream import Stream
     from voicenet_edge.net import VoiceNet
-    from voicenet_edge.results import Estimate, Event, Result
+    from voicenet_edge.results import AgeEstimate, Estimate, Event, Gap, Result
 
 __all__ = [
+    "AgeEstimate",
     "AudioError",
     "BundleError",
     "DataError",
     "Device",
     "Estimate",
     "Event",
+    "Gap",
     "Listener",
     "MicrophoneError",
     "Result",
@@ -44,7 +46,9 @@ _HOMES = {
     "microphones": "live.microphone",
     "Listener": "live.listener",
     "VoiceNet": "net",
+    "AgeEstimate": "results",
     "Estimate": "results",
+    "Gap": "results",
     "Event": "results",
     "Result": "results",
     "Stream": "live.stream",

@@ -11,7 +11,7 @@ from voicenet_edge.audio.level import CLIPPED_SHARE
 from voicenet_edge.live.meter import Acoustics
 from voicenet_edge.model.bundle import Bundle, Norm, load_bundle
 from voicenet_edge.results import Event
-from voicenet_models import DEFAULT_BUNDLE
+from voicenet_models import FIRST_BUNDLE
 
 WINDOW_UTTERANCES = 30
 _RAREST_PERCENT = 2.5
@@ -90,11 +90,11 @@ class DriftMonitor:
     """Pass `observe` to a stream or a listener as its `on_final`, and read `warnings`.
 
     The warnings change only after each whole window of utterances, and carry no figures, so that
-    watching them does not show any one result. A bundle without norms uses the shipped model's.
+    watching them does not show any one result. A bundle without norms uses the first model's.
     """
 
     def __init__(self, bundle: Bundle) -> None:
-        self._norms = bundle.norms or load_bundle(DEFAULT_BUNDLE).norms
+        self._norms = bundle.norms or load_bundle(FIRST_BUNDLE).norms
         self._window: list[tuple[Event, Acoustics]] = []
         self.warnings: Mapping[str, str] = {}
 

@@ -3,8 +3,10 @@
 import math
 from dataclasses import dataclass
 
+HEADS = ("gender", "age")
 GENDERS = ("female", "male")
 CHILD = "child"
+CHILDHOOD_YEARS = 13  # what the model takes for a child, whatever the age groups are
 
 
 @dataclass(frozen=True)
@@ -14,13 +16,18 @@ class AgeRange:
     low: float
     high: float = math.inf
 
+    @property
+    def middle(self) -> float:
+        """Most people in an open range are near its start."""
+        return (self.low + self.high) / 2 if self.high < math.inf else self.low + 10
+
 
 @dataclass(frozen=True)
 class AgeGroups:
     """Named, adjoining ranges of age; `starts` holds the first year of each."""
 
     names: tuple[str, ...] = (CHILD, "young", "adult", "senior")
-    starts: tuple[int, ...] = (0, 13, 30, 60)
+    starts: tuple[int, ...] = (0, CHILDHOOD_YEARS, 30, 60)
 
     @property
     def ranges(self) -> list[AgeRange]:

@@ -14,8 +14,8 @@ from voicenet_edge.live.stream import OnFinal, Stream
 from voicenet_edge.model.backends import load_backend
 from voicenet_edge.model.bundle import REFERENCE, Bundle, load_bundle
 from voicenet_edge.model.site import Priors, Site, Thresholds
-from voicenet_edge.pipeline.decision import Decider
-from voicenet_edge.pipeline.recording import conclude, hear
+from voicenet_edge.pipeline.decision import Decider, Heads
+from voicenet_edge.pipeline.recording import pool_recording, result_of
 from voicenet_edge.results import Result
 from voicenet_models import DEFAULT_BUNDLE
 
@@ -62,19 +62,19 @@ class VoiceNet:
             from voicenet_edge.pipeline.reference import Reference
 
             self._reference = Reference(*state)
-            self._decider = self._reference.decider
+            self.heads: Heads = self._reference.heads
         else:
             networks = load_backend(self.backend, self.bundle, self._threads)
-            self._decider = Decider(self.bundle, networks, self.backend, self._site)
+            self.heads = Decider(self.bundle, networks, self.backend, self._site)
 
     @property
     def _edge(self) -> Decider:
-        if self._reference:
+        if not isinstance(self.heads, Decider):
             raise UsageError(
                 f"{self.bundle.folder} is a reference bundle, which only classifies whole "
                 f"recordings; for anything else, use an edge bundle such as the shipped one"
             )
-        return self._decider
+        return self.heads
 
     def classify(
         self, audio: Audio, sample_rate: int | None = None, *, max_seconds: float | None = None
@@ -82,9 +82,9 @@ class VoiceNet:
         """The result for a path, a file's bytes, a binary file, or an array with its rate."""
         if self._reference:
             return self._reference.classify(audio, sample_rate, max_seconds)
-        decider, source = self._decider, Source(audio, sample_rate, max_seconds)
-        hearing = hear(framed(source), decider.backend, decider.speech_evidence)
-        return conclude(hearing, decider, source.name, source.warnings)
+        decider, source = self._edge, Source(audio, sample_rate, max_seconds)
+        recording = pool_recording(framed(source), decider.networks, decider.tuning)
+        return result_of(recording, decider, source.name, source.warnings)
 
     def segment(self, audio: Audio, sample_rate: int | None = None) -> "Timeline":
         """The `final` event of each turn in a recording of any length, and the speaking times."""
@@ -123,15 +123,15 @@ class VoiceNet:
 
     @property
     def min_level_db(self) -> float | None:
-        return self._decider.min_level_db
+        return self.heads.min_level_db
 
     @property
     def priors(self) -> Priors:
-        return {"gender": dict(self._decider.gender.priors), "age": dict(self._decider.age.priors)}
+        return {"gender": dict(self.heads.gender.priors), "age": dict(self.heads.age.priors)}
 
     @property
     def thresholds(self) -> Thresholds:
-        return {"gender": self._decider.gender.threshold, "age": self._decider.age.threshold}
+        return {"gender": self.heads.gender.threshold, "age": self.heads.age.threshold}
 
     def __repr__(self) -> str:
         return (

@@ -1,10 +1,11 @@
 """What callers get back. None of it holds samples or an embedding."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Status = Literal["ok", "no_speech", "too_short", "error"]
+GapKind = Literal["music", "noise", "other", "silence"]
 
 UNSURE = "unsure"  # where abstentions are counted beside the labels
 
@@ -15,19 +16,35 @@ DAMAGED = "damaged"
 
 @dataclass(frozen=True)
 class Estimate:
-    """One question's answer. `label` is None where the model abstains."""
+    """The answer for gender or age. `label` is None where the model abstains."""
 
     label: str | None
     confidence: float
     probabilities: Mapping[str, float]
+    likeliest: str = field(init=False)  # the most probable class, even where the model abstains
 
-    @property
-    def likeliest(self) -> str:
-        """The most probable class, whether or not the model abstains."""
-        return max(self.probabilities, key=self.probabilities.__getitem__)
+    def __post_init__(self) -> None:
+        likeliest = max(self.probabilities, key=self.probabilities.__getitem__)
+        object.__setattr__(self, "likeliest", likeliest)
 
     def to_dict(self) -> dict[str, Any]:
         return {**vars(self), "probabilities": dict(self.probabilities)}
+
+
+@dataclass(frozen=True)
+class AgeEstimate(Estimate):
+    """`years` is the median, and 80% of speakers are from `low` to `high` years old.
+
+    They are None for a mixed recording, and with a bundle that knows only age groups.
+    """
+
+    years: int | None = None
+    low: int | None = None
+    high: int | None = None
+
+    @property
+    def in_words(self) -> str | None:
+        return None if self.years is None else f"about {self.years} ({self.low} to {self.high})"
 
 
 def label_of(estimate: Estimate | None) -> str:
@@ -43,7 +60,7 @@ class Result:
     duration: float = 0.0
     speech_seconds: float = 0.0
     gender: Estimate | None = None
-    age: Estimate | None = None
+    age: AgeEstimate | None = None
     warnings: tuple[str, ...] = ()
     error: str | None = None
 
@@ -68,3 +85,16 @@ class Event(Result):
     start: float
     end: float
     at: float
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A stretch of a timeline between turns. A bundle of format 1 calls all sound `other`."""
+
+    source: str | None
+    start: float
+    end: float
+    kind: GapKind
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"event": "gap", **vars(self)}

@@ -17,6 +17,7 @@ MAX_CHANNELS = 256
 MAX_HOURS = 168  # of one file or array; a stream has no limit
 CHUNK_SAMPLES = 1 << 17  # over all channels: bounds the memory that one piece of work takes
 
+_USUAL_CHANNELS = 8
 _MAX_AMPLITUDE = 1e12  # beyond any PCM scale, and its square still fits a float32
 
 
@@ -80,6 +81,30 @@ def frames_first(array: NDArray[Any]) -> NDArray[Any]:
             f"with more frames than channels and at most {MAX_CHANNELS} channels"
         )
     return array if array.shape[0] > array.shape[1] else array.T
+
+
+class Layout:
+    """Which axis of a stream's chunks is time. The first settles it, so the rest may be short."""
+
+    def __init__(self, channels: int | None) -> None:
+        self._channels, self._channels_first = channels, False
+
+    def frames_first(self, chunk: NDArray[Any]) -> NDArray[Any]:
+        if chunk.ndim == 1:
+            chunk = chunk[:, None]
+        elif wanted := self._channels:
+            if chunk.shape[0] == wanted and (self._channels_first or chunk.shape[1] != wanted):
+                chunk, self._channels_first = chunk.T, True
+        elif chunk.shape[1] > _USUAL_CHANNELS:
+            self._channels_first = chunk.shape[0] < chunk.shape[1]
+            chunk = frames_first(chunk)
+        self._channels = self._channels or chunk.shape[1]
+        if chunk.shape[1] != self._channels:
+            raise AudioError(
+                f"a chunk shaped {chunk.shape} does not fit this stream; "
+                f"pass (frames, {self._channels})"
+            )
+        return chunk
 
 
 def split(array: NDArray[Any]) -> Iterator[NDArray[Any]]:

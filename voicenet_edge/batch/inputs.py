@@ -40,7 +40,7 @@ class Inputs:
                 self.passed_over[path] = 0
                 items = self._walk(str(Path(path)), path)
             elif path.lower().endswith(_MANIFESTS) and os.path.isfile(path):  # noqa: PTH113
-                from voicenet_edge.manifest import read_table  # one clip starts sooner without it
+                from voicenet_edge.corpus.manifest import read_table  # one clip needs none
 
                 items = (Item(str(clip.path), clip) for clip in read_table(Path(path), self._ages))
             else:

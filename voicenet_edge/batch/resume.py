@@ -8,9 +8,8 @@ from typing import BinaryIO, NoReturn, Self
 from voicenet_edge.batch.inputs import Item
 from voicenet_edge.batch.workers import classify_item
 from voicenet_edge.errors import UsageError
-from voicenet_edge.labels import CHILD
 from voicenet_edge.net import VoiceNet
-from voicenet_edge.report.output import Printer
+from voicenet_edge.report.rows import Printer
 from voicenet_edge.results import MIXED, Result
 
 _LONGEST_LINE = 1 << 20
@@ -81,13 +80,11 @@ class ResultFile:
         self._unfinished = b""
 
     def _fits_thresholds(self, result: Result) -> bool:
-        if not result.age or MIXED in result.warnings:
+        if not (result.gender and result.age):
             return True
-        return all(
-            bool(estimate.label) == (estimate.confidence >= threshold)
-            for task, threshold in self._net.thresholds.items()
-            if (estimate := getattr(result, task)) and (task, result.age.label) != ("gender", CHILD)
-        )
+        chances = result.gender.probabilities, result.age.probabilities
+        labels = self._net.heads.labels(*chances, result.speech_seconds, MIXED in result.warnings)
+        return labels == (result.gender.label, result.age.label)
 
     def _refuse(self, reason: str) -> NoReturn:
         raise UsageError(f"{self._path} exists and cannot be resumed: {reason}; name another file")

@@ -10,7 +10,7 @@ import numpy as np
 from voicenet_edge.batch.inputs import Item
 from voicenet_edge.batch.prevalence import Reals, shares
 from voicenet_edge.labels import CHILD
-from voicenet_edge.model.bundle import Head
+from voicenet_edge.model.calibration import Head
 from voicenet_edge.net import VoiceNet
 from voicenet_edge.report.table import Table
 from voicenet_edge.results import MIXED, Estimate, Result
@@ -20,7 +20,7 @@ _SURE = {"gender": 0.95, "age": 0.9}
 
 
 class _Balance:
-    """One question's totals by likeliest class. Only named speakers take memory."""
+    """One head's totals by likeliest class. Only named speakers take memory."""
 
     def __init__(self, head: Head, priors: dict[str, float]) -> None:
         self._head, self._labels = head, head.labels
@@ -68,7 +68,7 @@ class Summary:
     def __init__(self, net: VoiceNet) -> None:
         self._ages = net.bundle.ages
         self._balances = {
-            task: _Balance(getattr(net.bundle, task), dict(net.priors[task])) for task in _SURE
+            head: _Balance(getattr(net.bundle, head), dict(net.priors[head])) for head in _SURE
         }
         self._statuses: Counter[str] = Counter()
         self._seconds, self._disagreements = 0.0, 0
@@ -79,19 +79,19 @@ class Summary:
         self._seconds += result.duration
         if not result.age or MIXED in result.warnings:
             return
-        for task in ["age"] if result.age.label == CHILD else self._balances:
-            estimate: Estimate = getattr(result, task)
-            self._balances[task].add(
+        for head in ["age"] if result.age.label == CHILD else self._balances:
+            estimate: Estimate = getattr(result, head)
+            self._balances[head].add(
                 estimate, result.duration, item.clip.speaker if item.clip else ""
             )
-            listed = item.clip and item.clip.truth(task, self._ages)
+            listed = item.clip and item.clip.truth(head, self._ages)
             if (
                 listed
                 and estimate.label not in (None, listed)
-                and estimate.confidence >= _SURE[task]
+                and estimate.confidence >= _SURE[head]
             ):
                 self._disagreements += 1
-                row = {"source": item.source, "question": task, "listed": listed}
+                row = {"source": item.source, "question": head, "listed": listed}
                 row |= {"model": str(estimate.label)}
                 heapq.heappush(self._surest, (estimate.confidence, -self._disagreements, row))
                 if len(self._surest) > MOST_LISTED:
@@ -104,7 +104,7 @@ class Summary:
             "clips": self._statuses.total(),
             "hours": round(self._seconds / 3600, 4),
             "statuses": dict(self._statuses),
-            **{task: balance.to_dict() for task, balance in self._balances.items()},
+            **{head: balance.to_dict() for head, balance in self._balances.items()},
             "disagreement_count": self._disagreements,
             "disagreements": [{**row, "confidence": confidence} for confidence, _, row in surest],
         }
@@ -114,12 +114,12 @@ def tables(summary: dict[str, Any]) -> Iterator[Table]:
     counts = {"clips": summary["clips"], "hours": summary["hours"], **summary["statuses"]}
     rows = [(name.replace("_", " "), f"{count:,}") for name, count in counts.items()]
     yield Table("Balance", "The collection", ("", ""), rows)
-    for task in _SURE:
+    for head in _SURE:
         note = "Corrected for the model's errors on held-out speakers; yours can differ."
-        if not summary[task]["corrected"]:
+        if not summary[head]["corrected"]:
             note = "Not corrected: this bundle has no record of its errors."
         for unit in ("clip", "hour", "speaker"):
-            if classes := summary[task][f"by_{unit}"]:
+            if classes := summary[head][f"by_{unit}"]:
                 header = ("", f"{unit}s likeliest", "share", "95% interval")
                 lines = [
                     (
@@ -130,7 +130,7 @@ def tables(summary: dict[str, Any]) -> Iterator[Table]:
                     )
                     for name, c in classes.items()
                 ]
-                yield Table("Balance", f"{task.capitalize()} by {unit}", header, lines, note)
+                yield Table("Balance", f"{head.capitalize()} by {unit}", header, lines, note)
                 note = ""
     if listed := summary["disagreements"]:
         yield Table(

@@ -1,1 +1,1 @@
-"""Latency, throughput and memory on this device: `voicenet bench`."""
+"""How the library does on this device: whether it works, how fast, and in how much memory."""

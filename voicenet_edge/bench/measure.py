@@ -83,13 +83,14 @@ def _stages(net: VoiceNet, runs: int) -> dict[str, float]:
     """Each stage by itself, on what the one before it gives."""
     backend, content = load_backend(net.backend, net.bundle, 1), _wav(STAGE_SECONDS)
     decider = Decider(net.bundle, backend, net.backend, Site())
+    tuning = net.bundle.tuning
     ((_, samples),) = Decoding(content)
 
     def extract() -> Floats:
         return mel.normalise(Framer(SAMPLE_RATE, 1).push(samples, last=True)[0])[0]
 
     def pool() -> Tally:
-        return Tally().add(sum_blocks(steps, embedding, logits, len(steps)).sums)
+        return Tally(tuning).add(sum_blocks(steps, embedding, logits, len(steps), tuning).sums)
 
     steps = extract()
     embedding, logits, _ = backend.encode(steps, backend.initial_state())

@@ -3,6 +3,7 @@
 import math
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
+from typing import Any
 
 from voicenet_edge import __version__
 
@@ -39,8 +40,15 @@ def parser() -> ArgumentParser:
     plot.add_argument("--plot", type=_picture, metavar="FILE", help="also draw it: PNG, SVG or PDF")
     html = ArgumentParser(add_help=False)
     html.add_argument("--html", type=Path, metavar="FILE", help="also write the figures as a page")
+    repeated: dict[str, Any] = {"action": "append", "default": []}
     noise = ArgumentParser(add_help=False)
-    noise.add_argument("--noise", type=Path, metavar="DATA", help="a manifest of noise and music")
+    noise.add_argument(
+        "--noise",
+        type=Path,
+        metavar="DATA",
+        help="a manifest of other sounds; repeatable",
+        **repeated,
+    )
 
     classify = command("classify", "one result for each file", model, html)
     classify.add_argument(
@@ -54,6 +62,7 @@ def parser() -> ArgumentParser:
 
     segment = command("segment", "a timeline of a long recording, and speaking times", model, plot)
     segment.add_argument("path", metavar="FILE", help="a recording, or - for stdin")
+    segment.add_argument("--gaps", action="store_true", help="also list music, noise and silence")
     segment.add_argument(
         "--format",
         choices=(*_FORMATS, "rttm", "textgrid", "audacity"),
@@ -93,18 +102,23 @@ def parser() -> ArgumentParser:
     bench.add_argument("--seconds", type=_positive, default=4, help="how long to time listening")
 
     learning = ArgumentParser(add_help=False)
-    learning.add_argument("data", type=Path, metavar="DATA", help="a manifest, or Common Voice")
     learning.add_argument("--config", type=Path, metavar="TOML", help="settings, over the defaults")
-    learning.add_argument("--teacher", metavar="NAME", help="a wav2vec2-like model, or its folder")
+    learning.add_argument(
+        "--teacher", metavar="NAME", help="a model or its folder; repeatable", **repeated
+    )
     learning.add_argument("--cache", type=Path, metavar="DIR", help="features that runs can share")
 
     train = command("train", "train, export and calibrate a model", learning, noise)
+    train.add_argument(
+        "data", type=Path, nargs="+", metavar="DATA", help="manifests, or Common Voice"
+    )
     train.add_argument(
         "--from", dest="start", metavar="CHECKPOINT", help='fine-tune it, or "default"'
     )
     train.add_argument("--reference", action="store_true", help="the paper's large model")
 
     reproduce = command("reproduce", "the paper's tables", learning, bundle)
+    reproduce.add_argument("data", type=Path, metavar="DATA", help="a manifest, or Common Voice")
     reproduce.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the results")
     reproduce.add_argument("--outside", type=Path, metavar="DATA", help="another corpus: table 9")
     reproduce.add_argument("--full", action="store_true", help="lift the networks' budgets")
@@ -115,7 +129,9 @@ def parser() -> ArgumentParser:
 
     export = command("export", "a bundle from a checkpoint", noise)
     export.add_argument("checkpoint", metavar="CHECKPOINT", help='a safetensors file, or "default"')
-    export.add_argument("--data", type=Path, help="speech to calibrate on (default: the run's own)")
+    export.add_argument(
+        "--data", type=Path, help="speech to calibrate on (default: the run's own)", **repeated
+    )
     export.add_argument("--precision", choices=("int8", "float32"), default="int8")
     for maker in (train, calibrate, export):
         maker.add_argument("--out", type=Path, required=True, metavar="DIR", help="the new bundle")

@@ -1,24 +1,18 @@
 """`voicenet bench`."""
 
 import json
-import statistics
-import subprocess
-import sys
-import time
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
 from voicenet_edge.bench import measure
+from voicenet_edge.bench.processes import measure_backend
 from voicenet_edge.bench.system import hardware
 from voicenet_edge.cli.terminal import notice
 from voicenet_edge.errors import BundleError, UsageError
 from voicenet_edge.model.backends import BACKENDS
 from voicenet_edge.net import VoiceNet
-from voicenet_edge.report.output import aligned, write_csv
-from voicenet_edge.samples import WOMAN
-
-_COLD_STARTS = 3
+from voicenet_edge.report.text import aligned, write_csv
 
 
 def run(args: Namespace) -> int:
@@ -34,7 +28,7 @@ def run(args: Namespace) -> int:
             notice(f"leaving out {backend}: {error}")
         else:
             notice(f"measuring {backend}")
-            rows.append(_measure(args, backend))
+            rows.append(measure_backend(args.model, backend, args.runs, args.seconds))
     report: dict[str, Any] = {"hardware": hardware(), "backends": rows}
     if args.plot:
         plot(report, args.plot)
@@ -49,26 +43,6 @@ def run(args: Namespace) -> int:
         print(", ".join(f"{name}: {value}" for name, value in report["hardware"].items()))
         print("\n".join(aligned(table)))
     return 0
-
-
-def _measure(args: Namespace, backend: str) -> dict[str, Any]:
-    model = args.model and str(args.model)
-    classify = ["voicenet_edge", "classify", str(WOMAN), "--backend", backend]
-    starts = []
-    for _ in range(_COLD_STARTS):
-        start = time.perf_counter()
-        _python(*classify, *(["--model", model] if model else []))
-        starts.append(1000 * (time.perf_counter() - start))
-    request = json.dumps([model, backend, args.runs, args.seconds])
-    figures = json.loads(_python(measure.__name__, request))
-    return {**figures, "cold_start_ms": round(statistics.median(starts))}
-
-
-def _python(*arguments: str) -> bytes:
-    done = subprocess.run([sys.executable, "-Pm", *arguments], capture_output=True, check=False)
-    if done.returncode:
-        raise OSError(f"the measurement failed: {done.stderr.decode(errors='replace')[-200:]}")
-    return done.stdout
 
 
 def _cells(row: dict[str, Any]) -> Iterator[tuple[str, str]]:

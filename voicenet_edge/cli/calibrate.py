@@ -12,10 +12,10 @@ from voicenet_models import DEFAULT_BUNDLE
 def run(args: Namespace) -> int:
     before = load_bundle(args.model or DEFAULT_BUNDLE)
     clips = read_manifest(args.data, before.ages)
-    after = recalibrate(before, clips, args.out)
-    for task in ("gender", "age"):
-        if getattr(after, task).calibration == getattr(before, task).calibration:
-            notice(f"{task} keeps its calibration: the data has fewer than two of its classes")
+    after = recalibrate(before, clips, args.out, notice)
+    for name, head in after.heads.items():
+        if head.calibration == before.heads[name].calibration:
+            notice(f"{name} keeps its calibration: these speakers do not show that it is wrong")
     used = after.provenance["recalibration_clips"]
     notice(f"calibrated on {used} of {len(clips)} clips; use it with --model {args.out}")
     return 0

@@ -15,7 +15,9 @@ from voicenet_edge.cli.model import load
 from voicenet_edge.cli.terminal import notice
 from voicenet_edge.errors import UsageError
 from voicenet_edge.net import VoiceNet
-from voicenet_edge.report.output import Printer, as_text, check_page
+from voicenet_edge.report.rows import Printer
+from voicenet_edge.report.table import check_page
+from voicenet_edge.report.text import as_text
 from voicenet_edge.results import Result
 from voicenet_edge.samples import SAMPLES
 
@@ -110,8 +112,8 @@ def _progress(total: int, to_file: bool) -> Iterator[Callable[[], None]]:
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     console = Console(stderr=True, markup=False, emoji=False)
     with Progress(*columns, console=console, redirect_stdout=False, refresh_per_second=2) as bar:
-        task = bar.add_task("classifying", total=total)
-        yield lambda: bar.advance(task)
+        head = bar.add_task("classifying", total=total)
+        yield lambda: bar.advance(head)
 
 
 def _summary(args: Namespace, net: VoiceNet) -> "Summary | None":

@@ -8,8 +8,8 @@ from voicenet_edge.cli.terminal import notice
 from voicenet_edge.evaluation.page import render_page
 from voicenet_edge.evaluation.report import evaluate
 from voicenet_edge.evaluation.tables import tables
-from voicenet_edge.report.output import as_text, check_page, write_csv
-from voicenet_edge.report.table import long_form
+from voicenet_edge.report.table import check_page, long_form
+from voicenet_edge.report.text import as_text, write_csv
 
 
 def run(args: Namespace) -> int:

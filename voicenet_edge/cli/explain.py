@@ -6,9 +6,10 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from voicenet_edge.cli.model import load
-from voicenet_edge.cli.terminal import notice, printable
+from voicenet_edge.cli.terminal import notice
 from voicenet_edge.pipeline.explanation import Explanation, Reasons
-from voicenet_edge.report.output import table_line, write_csv
+from voicenet_edge.report.rows import table_line
+from voicenet_edge.report.text import printable, write_csv
 
 _SHOWN = 3
 
@@ -32,14 +33,14 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _questions(explanation: Explanation) -> list[tuple[str, Reasons]]:
+def _heads(explanation: Explanation) -> list[tuple[str, Reasons]]:
     both = (("gender", explanation.gender), ("age", explanation.age))
-    return [(task, reasons) for task, reasons in both if reasons]
+    return [(head, reasons) for head, reasons in both if reasons]
 
 
 def _sentences(explanation: Explanation) -> Iterator[str]:
-    for task, reasons in _questions(explanation):
-        yield printable(f"{task}: log-odds of {reasons.likeliest} {reasons.log_odds:+.2f}")
+    for head, reasons in _heads(explanation):
+        yield printable(f"{head}: log-odds of {reasons.likeliest} {reasons.log_odds:+.2f}")
         yield (
             f"  features  a neutral voice {reasons.neutral:+.2f}, MFCCs {reasons.mfcc:+.2f}, "
             f"encoder {reasons.encoder:+.2f}"
@@ -53,10 +54,10 @@ def _sentences(explanation: Explanation) -> Iterator[str]:
 
 
 def _rows(explanation: Explanation) -> Iterator[tuple[object, ...]]:
-    for task, reasons in _questions(explanation):
+    for head, reasons in _heads(explanation):
         for part in ("neutral", "mfcc", "encoder"):
-            yield task, reasons.likeliest, part, None, None, getattr(reasons, part)
+            yield head, reasons.likeliest, part, None, None, getattr(reasons, part)
         for span, fall in zip(explanation.moments_seconds, reasons.moments, strict=True):
-            yield task, reasons.likeliest, "seconds", *span, fall
+            yield head, reasons.likeliest, "seconds", *span, fall
         for band, fall in zip(explanation.bands_hz, reasons.bands, strict=True):
-            yield task, reasons.likeliest, "hz", *band, fall
+            yield head, reasons.likeliest, "hz", *band, fall

@@ -5,17 +5,16 @@ from argparse import Namespace
 from voicenet_edge.cli.terminal import notice
 from voicenet_edge.model.bundle import EDGE, Bundle
 from voicenet_export.export import export
-from voicenet_training.checkpoint import load_checkpoint
+from voicenet_training.checkpoint import checkpoint_path, load_checkpoint
 from voicenet_training.data.sources import Sources
 from voicenet_training.data.splits import read_splits
-from voicenet_training.fine_tuning import checkpoint_path
 
 
 def run(args: Namespace) -> int:
     path = checkpoint_path(args.checkpoint)
     checkpoint = load_checkpoint(path)
-    sources = Sources(args.data, None) if args.data else Sources.read(path.parent)
-    splits = read_splits(sources.data, args.noise or sources.noise, checkpoint.config)
+    sources = Sources(args.data, []) if args.data else Sources.read(path.parent)
+    splits = read_splits(Sources(sources.data, args.noise or sources.noise), checkpoint.config)
     describe(export(checkpoint, splits, args.out, [args.precision]))
     return 0
 

@@ -15,7 +15,7 @@ from voicenet_edge.errors import AudioError, UsageError
 from voicenet_edge.live.listener import Listener
 from voicenet_edge.live.stream import Stream
 from voicenet_edge.net import VoiceNet
-from voicenet_edge.report.output import Printer
+from voicenet_edge.report.rows import Printer
 from voicenet_edge.results import Event
 
 _READ_BYTES = 1 << 16

@@ -7,7 +7,7 @@ from rich.live import Live
 from rich.text import Text
 
 from voicenet_edge.live.listener import Listener
-from voicenet_edge.report.output import table_line
+from voicenet_edge.report.rows import table_line
 from voicenet_edge.results import Event
 
 _METER_CELLS, _METER_DB = 20, 70

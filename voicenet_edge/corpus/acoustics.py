@@ -14,6 +14,8 @@ from voicenet_edge.audio.clip import read_clip
 from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
 from voicenet_edge.corpus.rows import read_rows
 
+ROOM_RESPONSE, LOUDSPEAKER_RESPONSE = "room_response", "loudspeaker_response"
+MUSICAL_KINDS = ("music", "singing")
 EXCERPT_SAMPLES = 5 * SAMPLE_RATE
 TELEPHONE_RATE = 8000
 _TELEPHONE_BAND = signal.butter(4, (300, 3400), "bandpass", fs=TELEPHONE_RATE, output="sos")
@@ -21,11 +23,15 @@ _TELEPHONE_BAND = signal.butter(4, (300, 3400), "bandpass", fs=TELEPHONE_RATE, o
 
 @dataclass(frozen=True)
 class Sound:
-    """A recording that is not speech: `noise`, `music`, `babble` or `loudspeaker_response`."""
+    """A recording that is not speech, or the impulse response of a room or a loudspeaker."""
 
     path: Path
     kind: str
     split: str | None
+
+    @property
+    def is_response(self) -> bool:
+        return self.kind in (ROOM_RESPONSE, LOUDSPEAKER_RESPONSE)
 
     def read(self) -> Floats:
         return read_clip(self.path, max_seconds=600)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from voicenet_edge.corpus.rows import read_rows
+from voicenet_edge.corpus.rows import read_rows, release_audio
 from voicenet_edge.errors import DataError
 from voicenet_edge.labels import CHILD, AgeGroups, AgeRange
 
@@ -29,6 +29,7 @@ _NAMED_AGES = {
     **{f"{start}s": AgeRange(start, start + 10) for start in _DECADES.values()},
     **dict(zip(AgeGroups().names, AgeGroups().ranges, strict=True)),
 }
+_STRICTEST_FIRST = ("test", "dev", "train")
 _OLDEST_YEARS = 120
 _USUAL_GROUPS = AgeGroups()
 _NOBODY = {"unknown", "n/a", "#n/a", "?", "-"}
@@ -46,19 +47,19 @@ class Clip:
     corpus: str = ""
     split: str | None = None
 
-    def truth(self, task: str, ages: AgeGroups) -> str | None:
+    def truth(self, head: str, ages: AgeGroups) -> str | None:
         """The class for "gender" or "age", where known. Children are left out of gender."""
         group = ages.name_of(self.age)
-        return group if task == "age" else None if group == CHILD else self.gender
+        return group if head == "age" else None if group == CHILD else self.gender
 
 
 def read_manifest(data: Path, ages: AgeGroups = _USUAL_GROUPS) -> list[Clip]:
     """The clips of a table, of a folder's `manifest.csv`, or of a release of Common Voice."""
     if not data.is_dir() or (data / "manifest.csv").exists():
         return list(read_table(data, ages, required=("path", "speaker")))
-    languages = [data] if (data / "clips").is_dir() else sorted(data.iterdir())
+    languages = [data] if release_audio(data) else sorted(filter(Path.is_dir, data.iterdir()))
     if clips := [clip for folder in languages for clip in _common_voice(folder, ages)]:
-        return clips
+        return _one_split_each(clips)
     raise DataError(f"{data} has no manifest.csv, and is not a release of Common Voice")
 
 
@@ -81,18 +82,26 @@ def read_table(
 
 
 def _common_voice(folder: Path, ages: AgeGroups) -> list[Clip]:
-    """The release's splits; then the other validated clips, each in its speaker's split."""
+    """One language's clips. Scripted speech has a table for each split; spontaneous, a column."""
+    tables = {folder / f"{split}.tsv": split for split in _STRICTEST_FIRST}
+    others = [folder / "validated.tsv", *sorted(folder.glob("ss-corpus-*.tsv"))]
     clips: dict[Path, Clip] = {}
-    split_of: dict[str, str] = {}
-    for name in ("test", "dev", "train", "validated"):
-        if (table := folder / f"{name}.tsv").is_file():
-            for clip in read_table(table, ages, required=("path", "speaker")):
-                split = split_of.get(clip.speaker, "train" if split_of else None)
-                if name != "validated":
-                    split = name
-                    split_of.setdefault(clip.speaker, name)
-                clips.setdefault(clip.path, replace(clip, corpus="common_voice", split=split))
+    for table in filter(Path.is_file, [*tables, *others]):
+        for clip in read_table(table, ages, required=("path", "speaker")):
+            split = tables.get(table, clip.split)
+            clips.setdefault(clip.path, replace(clip, corpus="common_voice", split=split))
     return list(clips.values())
+
+
+def _one_split_each(clips: list[Clip]) -> list[Clip]:
+    """A contributor has one id in all languages, but each language is split by itself."""
+    split_of = {
+        clip.speaker: split
+        for split in _STRICTEST_FIRST[::-1]
+        for clip in clips
+        if clip.split == split
+    }
+    return [replace(c, split=split_of.get(c.speaker, "train" if split_of else None)) for c in clips]
 
 
 def _gender(text: str) -> str | None:

@@ -13,14 +13,14 @@ from voicenet_edge.errors import DataError
 
 T = TypeVar("T")
 
-_UNKNOWN = {"", "unknown", "n/a", "na", "nan", "none", "null", "-", "?", "#n/a"}
+_UNKNOWN = {"", "unknown", "n/a", "na", "nan", "none", "null", "unassigned", "-", "?", "#n/a"}
 _SPLITS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["dev", "val", "valid", "validation"], "dev"),
     "test": "test",
 }
 _OTHER_NAMES = {
-    "path": ("file", "filename", "file_name", "filepath", "file_path"),
+    "path": ("file", "filename", "file_name", "filepath", "file_path", "audio_file"),
     "speaker": ("client_id", "speaker_id"),
     "gender": ("sex",),
     "language": ("locale",),
@@ -61,7 +61,7 @@ class Row:
             forms = (name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD")))
             name = next((form for form in forms if os.path.lexists(self.folder / form)), name)
         # A table made from a release can name the folder itself.
-        return (self.table.parent if name.startswith("clips/") else self.folder) / name
+        return (self.table.parent if name.startswith(("clips/", "audios/")) else self.folder) / name
 
     @property
     def split(self) -> str | None:
@@ -80,6 +80,11 @@ def read_rows(data: Path, required: tuple[str, ...]) -> Iterator[Row]:
         raise DataError(f"{table} is not UTF-8 text; save it as CSV UTF-8") from None
 
 
+def release_audio(folder: Path) -> Path | None:
+    """Where a language of Common Voice keeps its scripted or its spontaneous speech."""
+    return next(filter(Path.is_dir, (folder / "clips", folder / "audios")), None)
+
+
 def _rows(table: Path, file: TextIO, required: tuple[str, ...]) -> Iterator[Row]:
     header, dialect = _find_header(table, file)
     columns = _columns(header)
@@ -88,8 +93,7 @@ def _rows(table: Path, file: TextIO, required: tuple[str, ...]) -> Iterator[Row]
             raise DataError(f"{table} has no {column} column; found: {', '.join(header)}")
     if twice := {name for name in header if name and header.count(name) > 1}:
         raise DataError(f"{table} has more than one column named {min(twice)}")
-    is_release = _is_common_voice(header) and (table.parent / "clips").is_dir()
-    folder = table.parent / "clips" if is_release else table.parent
+    folder = (_is_common_voice(header) and release_audio(table.parent)) or table.parent
     delimiter, number, reader = dialect["delimiter"], 0, csv.reader(file, **dialect)
     lines = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
     try:
@@ -140,7 +144,7 @@ def _columns(header: list[str]) -> list[str]:
 
 
 def _is_common_voice(header: list[str]) -> bool:
-    return header[:2] == ["client_id", "path"]
+    return header[:2] in (["client_id", "path"], ["client_id", "audio_id"])
 
 
 def _split(text: str) -> str:

@@ -11,7 +11,7 @@ from fairlearn.metrics import (
     equal_opportunity_difference,
 )
 
-from voicenet_edge.evaluation.metrics import Answer, number
+from voicenet_edge.evaluation.metrics import Answer, mean_recall, number
 
 SMALL_SPEAKERS = 30
 # Our own line between languages with much and with little speech data to train on.
@@ -42,7 +42,7 @@ def fairness(
         metrics={
             "clips": count,
             "speakers": over(lambda some: len({answer.speaker for answer in some})),
-            "uar": over(_uar),
+            "uar": over(lambda some: mean_recall((a.truth, a.guess) for a in some)),
             "error": over(lambda some: np.mean([a.guess != a.truth for a in some])),
             "abstained": over(
                 lambda some: np.mean([bool(a.estimate) > a.is_labelled for a in some])
@@ -77,10 +77,3 @@ def fairness(
                 gap = difference(*positives, sensitive_features=members[among])
             gaps[label][name] = number(gap)
     return {"groups": table, "differences": gaps}
-
-
-def _uar(answers: Sequence[Answer]) -> float:
-    classes = sorted({answer.truth for answer in answers})
-    return float(
-        np.mean([np.mean([a.guess == c for a in answers if a.truth == c]) for c in classes])
-    )

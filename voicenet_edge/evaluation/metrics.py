@@ -1,6 +1,7 @@
-"""The figures for one question, gender or age, over a set of clips."""
+"""The figures for one head, gender or age, over a set of clips."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,6 +39,19 @@ class Answer:
 def number(value: Any) -> float | None:
     """For JSON, which has no NaN: a figure with nothing behind it is null."""
     return None if np.isnan(value) else round(float(value), 4)
+
+
+def mean_recall(pairs: Iterable[tuple[Hashable, Hashable]]) -> float:
+    """UAR, over the true classes that occur in the pairs of a truth and a guess."""
+    counts = Counter(pairs)
+    classes = list(dict.fromkeys(name for pair in counts for name in pair))
+    confusion = np.array([[counts[truth, guess] for guess in classes] for truth in classes])
+    return float(_mean_of_defined(_recalls(confusion))) if classes else np.nan
+
+
+def correlation(pairs: Sequence[tuple[float, float]]) -> float:
+    sides = np.array(pairs).T
+    return float(np.corrcoef(sides)[0, 1]) if len(pairs) > 2 and np.ptp(sides, 1).all() else np.nan
 
 
 def classification(answers: Sequence[Answer], labels: Sequence[str]) -> dict[str, Any]:
@@ -91,13 +105,10 @@ def _rates(confusion: Reals, labels: Sequence[str]) -> dict[str, Reals]:
     true, guessed = confusion.sum(-1), confusion.sum(-2)[..., :-1]
     per_class = {
         "precision": np.where(true > 0, right / np.maximum(guessed, 1), np.nan),
-        "recall": right / true,
+        "recall": _recalls(confusion),
         "f1": np.where(true > 0, 2 * right / (true + guessed), np.nan),
     }
-
-    def mean(values: Reals) -> Reals:
-        return np.asarray(np.nansum(values, -1) / (~np.isnan(values)).sum(-1))
-
+    mean = _mean_of_defined
     rates = {"accuracy": right.sum(-1) / true.sum(-1), "uar": mean(per_class["recall"])}
     if CHILD in labels:
         rates["uar_without_child"] = mean(per_class["recall"][..., np.array(labels) != CHILD])
@@ -105,6 +116,15 @@ def _rates(confusion: Reals, labels: Sequence[str]) -> dict[str, Reals]:
     for name, values in per_class.items():
         rates |= {f"{name}_{label}": values[..., index] for index, label in enumerate(labels)}
     return rates
+
+
+@np.errstate(invalid="ignore")
+def _recalls(confusion: Reals) -> Reals:
+    return np.asarray(np.diagonal(confusion, axis1=-2, axis2=-1) / confusion.sum(-1))
+
+
+def _mean_of_defined(values: Reals) -> Reals:
+    return np.asarray(np.nansum(values, -1) / (~np.isnan(values)).sum(-1))
 
 
 def class_weights(answers: Sequence[Answer], priors: Mapping[str, float]) -> Reals:

@@ -6,13 +6,14 @@ import io
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from voicenet_edge.evaluation.report import TASKS, Report
+from voicenet_edge.evaluation.report import Report
 from voicenet_edge.evaluation.tables import tables
+from voicenet_edge.labels import HEADS
 from voicenet_edge.report.table import as_page
 
 
 def render_page(report: Report) -> str:
-    plots = {task.capitalize(): _task_plot(report[task]) for task in TASKS if report[task]}
+    plots = {head.capitalize(): _head_plot(report[head]) for head in HEADS if report[head]}
     plots["Stress"] = _stress_plot(report["stress"])
     lead = (
         "The model estimates how a voice is perceived. These figures hold for speakers and "
@@ -21,7 +22,7 @@ def render_page(report: Report) -> str:
     return as_page("VoiceNet Edge evaluation", lead, tables(report), plots)
 
 
-def _task_plot(figures: Report) -> tuple[str, str]:
+def _head_plot(figures: Report) -> tuple[str, str]:
     figure = Figure(figsize=(10, 3.4), layout="constrained")
     reliability, coverage = figure.subplots(1, 2)
     bins = figures["calibration_under_priors"]["reliability"]
@@ -42,13 +43,13 @@ def _task_plot(figures: Report) -> tuple[str, str]:
 
 def _stress_plot(conditions: Report) -> tuple[str, str]:
     figure = Figure(figsize=(10, 1.2 + 0.22 * len(conditions)), layout="constrained")
-    for axes, task in zip(figure.subplots(1, 2, sharey=True), TASKS, strict=True):
+    for axes, head in zip(figure.subplots(1, 2, sharey=True), HEADS, strict=True):
         for place, row in enumerate(conditions.values()):
-            if (score := row[f"{task}_uar"]) and score["value"] is not None:
+            if (score := row[f"{head}_uar"]) and score["value"] is not None:
                 axes.plot(score["interval"], [place, place], color="C0", alpha=0.5)
                 axes.plot(score["value"], place, "o", color="C0")
         axes.set_yticks(range(len(conditions)), list(conditions))
-        axes.set(title=f"{task.capitalize()} UAR", ylim=(len(conditions) - 0.5, -0.5))
+        axes.set(title=f"{head.capitalize()} UAR", ylim=(len(conditions) - 0.5, -0.5))
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(alpha=0.3)
     return _encode(figure), "UAR with its 95% interval under each condition"

@@ -1,5 +1,6 @@
 """The whole evaluation, as plain JSON values. The same inputs give the same report."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,11 @@ from voicenet_edge.evaluation import metrics
 from voicenet_edge.evaluation.fairness import fairness, resources_of
 from voicenet_edge.evaluation.stress import Stress
 from voicenet_edge.evaluation.trials import CLEAN, Trial, false_alarms, run_trials
-from voicenet_edge.labels import CHILD, AgeGroups
+from voicenet_edge.evaluation.years import year_figures
+from voicenet_edge.labels import CHILD, HEADS, AgeGroups
 from voicenet_edge.net import VoiceNet
 
 Report = dict[str, Any]
-TASKS = ("gender", "age")
 _ADULT_YEARS = 18
 
 
@@ -27,7 +28,7 @@ def evaluate(
     data: Sequence[Path],
     *,
     split: str | None = None,
-    noise: Path | None = None,
+    noise: Sequence[Path] = (),
     stress: bool = True,
     training: Path | None = None,
 ) -> Report:
@@ -37,12 +38,9 @@ def evaluate(
     ages = net.bundle.ages
     listed = [c for table in data for c in _of_split(read_manifest(table, ages), split, table)]
     calibrated = refuse_heard_speakers(training, _scorable(listed)) if training else None
-    sounds = []
-    if noise:
-        sounds = read_sounds(noise)
-        # Test sounds are for reporting only, so they do not colour the choices made on dev.
-        wanted = ("test",) if split in (None, "test", "all") else ("train", "dev")
-        sounds = [sound for sound in sounds if sound.split in (None, *wanted)]
+    # Test sounds are for reporting only, so they do not colour the choices made on dev.
+    wanted = (None, "test") if split in (None, "test", "all") else (None, "train", "dev")
+    sounds = [sound for table in noise for sound in read_sounds(table) if sound.split in wanted]
     return evaluate_clips(net, listed, sounds, stress, calibrated)
 
 
@@ -74,7 +72,8 @@ def evaluate_clips(
         "speakers_used_for_calibration": calibrated,
         "errors": [trial.result.error for trial in clean if trial.result.error],
         "missed_speech": _missed(clean),
-        **{task: _task(net, task, clean) for task in TASKS},
+        **{head: _head(net, head, clean) for head in HEADS},
+        "years": _years(clean),
         "child_label": _child_label(clean, ages),
         "stress": {name: _brief(net, trials) for name, trials in conditions.items()},
         "not_speech": {
@@ -94,17 +93,17 @@ def _of_split(clips: list[Clip], split: str | None, manifest: Path) -> list[Clip
     return [clip for clip in clips if clip.split == (split or "test")]
 
 
-def _answers(trials: Sequence[Trial], task: str, ages: AgeGroups) -> list[metrics.Answer]:
-    return [answer for trial in trials if (answer := trial.answer(task, ages))]
+def _answers(trials: Sequence[Trial], head: str, ages: AgeGroups) -> list[metrics.Answer]:
+    return [answer for trial in trials if (answer := trial.answer(head, ages))]
 
 
 def _missed(trials: Sequence[Trial]) -> float | None:
     return metrics.number(np.mean([trial.result.status != "ok" for trial in trials]))
 
 
-def _task(net: VoiceNet, task: str, trials: Sequence[Trial]) -> Report | None:
-    ages, priors = net.bundle.ages, net.priors[task]
-    if not (answers := _answers(trials, task, ages)):
+def _head(net: VoiceNet, head: str, trials: Sequence[Trial]) -> Report | None:
+    ages, priors = net.bundle.ages, net.priors[head]
+    if not (answers := _answers(trials, head, ages)):
         return None
     attributes: dict[str, Callable[[Clip], str | None]] = {
         "gender": lambda clip: clip.gender,
@@ -115,9 +114,9 @@ def _task(net: VoiceNet, task: str, trials: Sequence[Trial]) -> Report | None:
     }
     by_attribute = {}
     for name, group_of in attributes.items():
-        if known := [t for t in trials if group_of(t.clip) and t.answer(task, ages)]:
+        if known := [t for t in trials if group_of(t.clip) and t.answer(head, ages)]:
             groups = [str(group_of(trial.clip)) for trial in known]
-            by_attribute[name] = fairness(_answers(known, task, ages), groups, list(priors))
+            by_attribute[name] = fairness(_answers(known, head, ages), groups, list(priors))
     return {
         **metrics.classification(answers, list(priors)),
         "calibration": metrics.calibration(answers, dict.fromkeys(priors, 1)),
@@ -125,6 +124,18 @@ def _task(net: VoiceNet, task: str, trials: Sequence[Trial]) -> Report | None:
         "coverage": metrics.coverage(answers, priors),
         "fairness": by_attribute,
     }
+
+
+def _years(trials: Sequence[Trial]) -> Report:
+    """For each corpus and gender, and then for all."""
+    groups: dict[str, list[Trial]] = defaultdict(list)
+    for trial in sorted(trials, key=lambda trial: (trial.clip.corpus, trial.clip.gender or "")):
+        groups[f"{trial.clip.corpus} {trial.clip.gender or 'no gender'}".strip()].append(trial)
+    figures = {
+        name: year_figures([(t.clip.age, t.result.age) for t in some if t.clip.age])
+        for name, some in {**groups, "all": trials}.items()
+    }
+    return {name: row for name, row in figures.items() if row}
 
 
 def _child_label(trials: Sequence[Trial], ages: AgeGroups) -> Report:
@@ -146,9 +157,9 @@ def _child_label(trials: Sequence[Trial], ages: AgeGroups) -> Report:
 
 def _brief(net: VoiceNet, trials: Sequence[Trial]) -> Report:
     figures: Report = {"clips": len(trials), "missed_speech": _missed(trials)}
-    for task in TASKS:
-        figures[f"{task}_uar"] = None
-        if answers := _answers(trials, task, net.bundle.ages):
-            scores = metrics.classification(answers, list(net.priors[task]))["scores"]
-            figures[f"{task}_uar"] = scores.get("uar_without_child", scores["uar"])
+    for head in HEADS:
+        figures[f"{head}_uar"] = None
+        if answers := _answers(trials, head, net.bundle.ages):
+            scores = metrics.classification(answers, list(net.priors[head]))["scores"]
+            figures[f"{head}_uar"] = scores.get("uar_without_child", scores["uar"])
     return figures

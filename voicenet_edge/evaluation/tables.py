@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from voicenet_edge.evaluation.fairness import SMALL_SPEAKERS
-from voicenet_edge.evaluation.report import TASKS, Report
+from voicenet_edge.evaluation.report import Report
+from voicenet_edge.labels import HEADS
 from voicenet_edge.report.table import Table
 
 _NAMES = {"uar": "UAR (mean recall)", "uar_without_child": "UAR without child", "f1": "F1"}
@@ -12,9 +13,11 @@ _NAMES = {"uar": "UAR (mean recall)", "uar_without_child": "UAR without child", 
 
 def tables(report: Report) -> Iterator[Table]:
     yield _summary(report)
-    for task in TASKS:
-        if report[task]:
-            yield from _task(task.capitalize(), report[task])
+    for head in HEADS:
+        if report[head]:
+            yield from _head(head.capitalize(), report[head])
+    if report["years"]:
+        yield _years(report["years"])
     yield Table(
         "Age",
         "The child label",
@@ -32,7 +35,7 @@ def tables(report: Report) -> Iterator[Table]:
             (
                 name,
                 str(row["clips"]),
-                *(_with_interval(row[f"{task}_uar"]) for task in TASKS),
+                *(_with_interval(row[f"{head}_uar"]) for head in HEADS),
                 _percent(row["missed_speech"]),
             )
             for name, row in report["stress"].items()
@@ -49,9 +52,9 @@ def tables(report: Report) -> Iterator[Table]:
                 for name, row in report["not_speech"].items()
             ],
         )
-    for task in TASKS:
-        for attribute, figures in (report[task] or {}).get("fairness", {}).items():
-            yield from _fairness(f"{task.capitalize()} by {attribute}", figures)
+    for head in HEADS:
+        for attribute, figures in (report[head] or {}).get("fairness", {}).items():
+            yield from _fairness(f"{head.capitalize()} by {attribute}", figures)
 
 
 def _summary(report: Report) -> Table:
@@ -76,7 +79,7 @@ def _summary(report: Report) -> Table:
     return Table("Data", "What was scored", ("", ""), rows)
 
 
-def _task(name: str, figures: Report) -> Iterator[Table]:
+def _head(name: str, figures: Report) -> Iterator[Table]:
     yield Table(
         name,
         f"{name}: {figures['clips']} clips, {figures['speakers']} speakers",
@@ -121,6 +124,26 @@ def _task(name: str, figures: Report) -> Iterator[Table]:
     )
 
 
+def _years(groups: Report) -> Table:
+    return Table(
+        "Age",
+        "Age in years",
+        ("", "clips", "error", "guessing the median", "correlation", "interval holds", "its width"),
+        [
+            (
+                name,
+                str(row["clips"]),
+                *(f"{row[key]:.1f}" for key in ("error", "error_of_median")),
+                "n/a" if row["correlation"] is None else f"{row['correlation']:.2f}",
+                _percent(row["interval_coverage"]),
+                f"{row['interval_width']:.1f}",
+            )
+            for name, row in groups.items()
+        ],
+        "Errors are mean absolute ones, in years. The interval should hold for 80%.",
+    )
+
+
 def _fairness(title: str, figures: Report) -> Iterator[Table]:
     rates = ("uar", "error", "abstained", "missed_speech")
     gaps = [
@@ -130,7 +153,7 @@ def _fairness(title: str, figures: Report) -> Iterator[Table]:
     ]
     notes = []
     if any(row["small"] for row in figures["groups"].values()):
-        notes.append(f"Small: under {SMALL_SPEAKERS} speakers, too few to decider or to compare.")
+        notes.append(f"Small: under {SMALL_SPEAKERS} speakers, too few to judge or to compare.")
     if gaps:
         notes.append(f"Demographic parity and equal opportunity differences: {'; '.join(gaps)}.")
     yield Table(

@@ -26,9 +26,9 @@ class Trial:
     clip: Clip
     result: Result
 
-    def answer(self, task: str, ages: AgeGroups) -> Answer | None:
-        truth = self.clip.truth(task, ages)
-        return Answer(truth, getattr(self.result, task), self.clip.speaker) if truth else None
+    def answer(self, head: str, ages: AgeGroups) -> Answer | None:
+        truth = self.clip.truth(head, ages)
+        return Answer(truth, getattr(self.result, head), self.clip.speaker) if truth else None
 
 
 def run_trials(
@@ -54,7 +54,7 @@ def false_alarms(net: VoiceNet, sounds: Sequence[Sound]) -> dict[str, list[bool]
     """Whether each sound got a result. Music is tried whole and in excerpts."""
     heard = defaultdict(list)
     for sound in sounds:
-        if sound.kind in ("noise", "music"):
+        if not sound.is_response and sound.kind != "babble":  # which can hold words
             heard[f"{sound.kind}, whole files"].append(net.classify(sound.path).status == "ok")
         if sound.kind == "music":
             for excerpt in excerpts(sound.read()):

@@ -82,6 +82,16 @@ def _window() -> Floats:
     return np.hanning(WINDOW_SAMPLES + 1)[:-1].astype(np.float32)
 
 
+def variance_weights(low_hz: float = 0, high_hz: float = SAMPLE_RATE) -> Floats:
+    """From a step's mel power to the variance of its samples, in that range of frequencies."""
+    edges = band_edges_hz()
+    centres, halves = edges[1:-1], (edges[2:] - edges[:-2]) / 2
+    bands = halves * (low_hz <= centres) * (centres < high_hz)
+    # One side of the spectrum, under a Hann window, whose mean square is 3/8.
+    bands /= FRAMES_PER_STEP * WINDOW_SAMPLES * 3 / 16
+    return np.tile(bands, FRAMES_PER_STEP).astype(np.float32)
+
+
 def dct_basis() -> Floats:
     """The orthonormal DCT-II that takes a log-mel frame to its MFCCs."""
     basis = np.cos(np.outer(np.arange(MEL_BANDS) + 0.5, np.arange(MFCC_COUNT)) * np.pi / MEL_BANDS)

@@ -34,7 +34,7 @@ class Hour:
     """Noised counts, which can be negative: cutting them at zero would bias their sums."""
 
     start: datetime
-    epsilon: float
+    epsilon: float  # infinite, and null in JSON, where there is no noise
     gender: Mapping[str, int]
     age: Mapping[str, int]
     feedback: Mapping[str, int]

@@ -30,14 +30,8 @@ class Acoustics:
 
 @cache
 def _weights() -> Floats:
-    """From a step's mel power to the variance of its samples: in all, in the bass, the treble."""
-    edges = mel.band_edges_hz()
-    centres, halves = edges[1:-1], (edges[2:] - edges[:-2]) / 2
-    ranges = ((0, math.inf), _BASS_HZ, _TREBLE_HZ)
-    bands = np.stack([halves * (low <= centres) * (centres < high) for low, high in ranges], axis=1)
-    # One side of the spectrum, under a Hann window, whose mean square is 3/8.
-    bands /= mel.FRAMES_PER_STEP * mel.WINDOW_SAMPLES * 3 / 16
-    return np.tile(bands, (mel.FRAMES_PER_STEP, 1)).astype(np.float32)
+    """To the variance of a step's samples: in all, in the bass, and in the treble."""
+    return np.stack([mel.variance_weights(*hz) for hz in ((), _BASS_HZ, _TREBLE_HZ)], axis=1)
 
 
 class Meter:

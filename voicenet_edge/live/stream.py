@@ -2,26 +2,25 @@
 
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from voicenet_edge.audio import pcm
 from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
-from voicenet_edge.errors import AudioError, UsageError
+from voicenet_edge.errors import UsageError
 from voicenet_edge.features.framer import Framer
 from voicenet_edge.features.mel import FRAMES_PER_STEP, STEP_SAMPLES, STEPS_PER_BLOCK
 from voicenet_edge.live.meter import Acoustics, Meter
 from voicenet_edge.pipeline.decision import Decider, Tally
-from voicenet_edge.pipeline.encoder import Encoder
 from voicenet_edge.pipeline.pooling import Blocks
+from voicenet_edge.pipeline.speech import is_speech
 from voicenet_edge.pipeline.utterances import Utterance
 from voicenet_edge.results import Event
 
 _FIRST_PARTIAL_STEPS = 10  # 0.4 s of speech
 _PARTIAL_EVERY_BLOCKS = 2
-_USUAL_CHANNELS = 8
 
 OnFinal = Callable[[Event, Acoustics], None]
 
@@ -43,9 +42,9 @@ class Stream:
     ) -> None:
         self.sample_rate = pcm.check_format(sample_rate, 1 if channels is None else channels)
         self._decider, self._source, self._origin = decider, source, start
-        self._framer = Framer(self.sample_rate, channels) if channels else None
-        self._channels_first = False
-        self._encoder, self._utterance = Encoder(decider.backend), Utterance()
+        self._framer: Framer | None = None
+        self._layout = pcm.Layout(channels)
+        self._encoder, self._utterance = decider.encoder(), Utterance()
         is_metered = on_final or decider.min_level_db is not None
         self._meter, self._on_final = Meter(decider.min_level_db) if is_metered else None, on_final
         self._frames = self._next_partial = 0
@@ -61,7 +60,8 @@ class Stream:
         if not samples.size:
             return []
         pcm.check_values(samples)
-        framer, samples = self._orient(samples)
+        samples = self._layout.frames_first(samples)
+        framer = self._framer = self._framer or Framer(self.sample_rate, samples.shape[1])
         events = []
         for part in pcm.split(samples):
             self._frames += len(part)
@@ -122,25 +122,6 @@ class Stream:
         self._utterance.clear()
         self._utterance.blocks_seen = self._next_partial = 0
 
-    def _orient(self, samples: NDArray[Any]) -> tuple[Framer, NDArray[Any]]:
-        """The first chunk settles the layout, so that later ones may be as short as they like."""
-        if samples.ndim == 1:
-            samples = samples[:, None]
-        elif self._framer:
-            wanted = self._framer.channels
-            if samples.shape[0] == wanted and (self._channels_first or samples.shape[1] != wanted):
-                samples, self._channels_first = samples.T, True
-        elif samples.shape[1] > _USUAL_CHANNELS:
-            self._channels_first = samples.shape[0] < samples.shape[1]
-            samples = pcm.frames_first(samples)
-        self._framer = self._framer or Framer(self.sample_rate, samples.shape[1])
-        if samples.shape[1] != self._framer.channels:
-            raise AudioError(
-                f"a chunk shaped {samples.shape} does not fit this stream; "
-                f"pass (frames, {self._framer.channels})"
-            )
-        return self._framer, samples
-
     def _advance(self, power: Floats, real_steps: int) -> list[Event]:
         # A block at a time: the network's rounding cannot then depend on the size of a chunk, and
         # the encoder can forget a speaker before the very next block.
@@ -169,7 +150,7 @@ class Stream:
 
     def _is_speech(self) -> bool:
         utterance = self._utterance
-        return bool(utterance.speech_steps) and utterance.evidence >= self._decider.speech_evidence
+        return bool(utterance.speech_steps) and is_speech(utterance.evidence, self._decider.tuning)
 
     def _finish(self) -> list[Event]:
         events = []
@@ -184,23 +165,11 @@ class Stream:
 
     def _event(self, kind: Literal["partial", "final"]) -> Event:
         utterance = self._utterance
-        tally = Tally().add(utterance.sums)
-        decision, speech_seconds = self._decider.decide(tally), tally.speech_seconds
+        tally = Tally(self._decider.tuning).add(utterance.sums)
+        decision = self._decider.decide(tally)
         tally.sums.fill(0)
-        start, end = self._seconds(utterance.start_step), self._seconds(utterance.end_step)
-        return Event(
-            source=self._source,
-            status="ok",
-            duration=round(end - start, 6),
-            speech_seconds=speech_seconds,
-            gender=decision.gender,
-            age=decision.age,
-            warnings=decision.warnings,
-            event=kind,
-            start=start,
-            end=end,
-            at=self._seconds(utterance.blocks_seen * STEPS_PER_BLOCK),
-        )
+        steps = utterance.start_step, utterance.end_step, utterance.blocks_seen * STEPS_PER_BLOCK
+        return decision.event(self._source, kind, *map(self._seconds, steps))
 
     def _seconds(self, step: int) -> float:
         since = min(step * STEP_SAMPLES / SAMPLE_RATE, self._frames / self.sample_rate)

@@ -14,9 +14,11 @@ import numpy as np
 from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.errors import BundleError
 from voicenet_edge.features import mel, mfcc
-from voicenet_edge.labels import GENDERS, AgeGroups
+from voicenet_edge.labels import GENDERS, HEADS, AgeGroups
+from voicenet_edge.model.calibration import CONDITIONS, YEAR_SCORES, Head
+from voicenet_edge.model.outputs import Outputs
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION_FILE = "bundle.json"
 VOICE_SPACE_FILE = "voices.npy"
 EDGE, REFERENCE = "edge", "reference"
@@ -24,26 +26,21 @@ _FEATURES = {EDGE: mel.settings, REFERENCE: mfcc.settings}
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """`logits @ weights + bias`, over both heads' logits: log-probabilities under equal priors."""
+class Tuning:
+    """The constants that belong to the weights. The defaults are those that format 1 implies."""
 
-    weights: list[list[float]]
-    bias: list[float]
-
-
-@dataclass(frozen=True)
-class Head:
-    """One question: its classes with their priors, and the confidence that a label needs."""
-
-    priors: dict[str, float]
-    threshold: float
-    calibration: dict[str, Calibration]  # by backend
-    # Held-out speakers by true class (rows) and likeliest class; empty where it is not known.
-    confusion: list[list[float]] = field(default_factory=list)
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        return tuple(self.priors)
+    speech_evidence: float  # what an utterance needs before it counts as speech
+    surest_step: float = 4.0  # no logit counts for more, so that evidence takes time to build
+    lukewarm_step: float = 1.0  # a speech logit under it counts against: noises are lukewarm
+    loudest_other: float = 1e30  # no other sound weighs more than speech times this, in energy
+    most_doubt: float = 10.0  # other sound multiplies the evidence needed by no more
+    clear_cue: float = 1.0  # the mean cue from which a stretch sounds like one gender's
+    mixed_confidence: float = 0.9  # that each of two such pools needs to be another person's
+    overlap_share: float = 1.0  # of the speech; any more with two voices at once is mixed
+    child_seconds: float = 0.0  # of speech, before a voice is labelled a child's
+    change_penalty: float = 5.5  # for each turn of `segment`, against the scatter it explains
+    change_cue_weight: float = 0.0  # of the cue in that scatter, beside the voice space
+    memory_blocks: float = 11  # how long the encoder and the level remember a block
 
 
 @dataclass(frozen=True)
@@ -60,12 +57,17 @@ class Bundle:
     gender: Head
     age: Head
     ages: AgeGroups
-    speech_evidence: float  # what an utterance needs before it counts as speech
+    outputs: Outputs
+    tuning: Tuning
     checksums: dict[str, str]  # SHA-256 of each network file
     provenance: dict[str, Any]
     norms: dict[str, Norm] = field(default_factory=dict)
     kind: str = EDGE
     held: dict[str, bytes] = field(default_factory=dict, repr=False)  # in place of the folder
+
+    @property
+    def heads(self) -> dict[str, Head]:
+        return {name: getattr(self, name) for name in HEADS}
 
     def read(self, name: str) -> bytes:
         """A network file's bytes, once they are known to be whole."""
@@ -85,22 +87,20 @@ class Bundle:
             return None
         return np.asarray(np.load(io.BytesIO(self.read(VOICE_SPACE_FILE))), np.float32)
 
-    def write_description(self) -> None:
-        description = {
+    def describe(self) -> dict[str, Any]:
+        return {
             "format_version": FORMAT_VERSION,
             "kind": self.kind,
             "features": _FEATURES[self.kind](),
-            "labels": {"gender": self.gender.labels, "age": self.age.labels},
+            "outputs": asdict(self.outputs),
+            "labels": {name: head.labels for name, head in self.heads.items()},
             "age_starts": self.ages.starts,
-            "gender": asdict(self.gender),
-            "age": asdict(self.age),
-            "speech_evidence": self.speech_evidence,
+            **{name: asdict(head) for name, head in self.heads.items()},
+            "tuning": asdict(self.tuning),
             "norms": {name: asdict(norm) for name, norm in self.norms.items()},
             "checksums": self.checksums,
             "provenance": self.provenance,
         }
-        text = json.dumps(description, indent=2) + "\n"
-        (self.folder / DESCRIPTION_FILE).write_text(text, encoding="utf-8")
 
 
 def checksum(content: bytes) -> str:
@@ -110,33 +110,7 @@ def checksum(content: bytes) -> str:
 def load_bundle(folder: Path) -> Bundle:
     path = folder / DESCRIPTION_FILE
     try:
-        description = json.loads(path.read_text(encoding="utf-8-sig"))
-        if (version := description["format_version"]) > FORMAT_VERSION:
-            raise BundleError(
-                f"{path} has format version {version}, newer than the {FORMAT_VERSION} that this "
-                f"release reads; upgrade voicenet-edge"
-            )
-        if (kind := description["kind"]) not in _FEATURES:
-            raise BundleError(f"{path} is of a kind that we cannot run: {kind}")
-        if description["features"] != _FEATURES[kind]():
-            raise BundleError(f"{path} asks for other features than this release computes")
-        ages = AgeGroups(tuple(description["labels"]["age"]), tuple(description["age_starts"]))
-        if len(ages.names) != len(ages.starts):
-            raise ValueError("each age group needs a start")
-        return Bundle(
-            folder=folder,
-            kind=kind,
-            gender=_head(description["gender"], GENDERS, len(GENDERS + ages.names)),
-            age=_head(description["age"], ages.names, len(GENDERS + ages.names)),
-            ages=ages,
-            speech_evidence=_number(description["speech_evidence"], 0),
-            checksums=dict(description["checksums"]),
-            provenance=dict(description["provenance"]),
-            norms={
-                name: Norm(_number(norm["typical"]), _number(norm["lowest"]))
-                for name, norm in description.get("norms", {}).items()
-            },
-        )
+        return parse_bundle(json.loads(path.read_text(encoding="utf-8-sig")), path)
     except OSError as error:
         raise BundleError(
             f"{folder} is not a model bundle: {path.name}: {error.strerror}"
@@ -147,22 +121,73 @@ def load_bundle(folder: Path) -> Bundle:
         raise BundleError(f"{path} is damaged: {error}") from None
 
 
-def _head(fields: Mapping[str, Any], labels: tuple[str, ...], logits: int) -> Head:
-    def row(values: list[float]) -> list[float]:
-        return [_number(value) for value, _ in zip(values, labels, strict=True)]
-
-    calibration = {
-        backend: Calibration(
-            [row(line) for line, _ in zip(entry["weights"], range(logits), strict=True)],
-            row(entry["bias"]),
+def parse_bundle(description: Mapping[str, Any], path: Path) -> Bundle:
+    """The reverse of `Bundle.describe`, for what was read from the file `path`."""
+    if (version := description["format_version"]) > FORMAT_VERSION:
+        raise BundleError(
+            f"{path} has format version {version}, newer than the {FORMAT_VERSION} that this "
+            f"release reads; upgrade voicenet-edge"
         )
-        for backend, entry in fields["calibration"].items()
-    }
-    priors = {label: _number(fields["priors"][label], 0, 1) for label in labels}
-    confusion = [row(line) for line in fields.get("confusion", [])]
-    if len(confusion) not in (0, len(labels)):
-        raise ValueError("the confusion needs a row for each label")
-    return Head(priors, _number(fields["threshold"], 0, 1), calibration, confusion)
+    if (kind := description["kind"]) not in _FEATURES:
+        raise BundleError(f"{path} is of a kind that we cannot run: {kind}")
+    if description["features"] != _FEATURES[kind]():
+        raise BundleError(f"{path} asks for other features than this release computes")
+    if version == 1:
+        description = _from_format_1(description)
+    ages = AgeGroups(tuple(description["labels"]["age"]), tuple(description["age_starts"]))
+    if len(ages.names) != len(ages.starts):
+        raise ValueError("each age group needs a start")
+    outputs = Outputs(*(tuple(description["outputs"][name]) for name in HEADS))
+    return Bundle(
+        folder=path.parent,
+        kind=kind,
+        gender=_head(description["gender"], GENDERS, outputs),
+        age=_head(description["age"], ages.names, outputs),
+        ages=ages,
+        outputs=outputs,
+        tuning=Tuning(**{name: _number(value, 0) for name, value in description["tuning"].items()}),
+        checksums=dict(description["checksums"]),
+        provenance=dict(description["provenance"]),
+        norms={
+            name: Norm(_number(norm["typical"]), _number(norm["lowest"]))
+            for name, norm in description.get("norms", {}).items()
+        },
+    )
+
+
+def _from_format_1(description: Mapping[str, Any]) -> dict[str, Any]:
+    """It has a logit for each class, and calibrations that no condition changes."""
+    tuning = {"speech_evidence": description["speech_evidence"]}
+    if VOICE_SPACE_FILE not in description["checksums"]:
+        tuning["change_cue_weight"] = 0.3
+    changed = {**description, "outputs": description["labels"], "tuning": tuning}
+    for name in HEADS:
+        calibration = {}
+        for backend, entry in description[name]["calibration"].items():
+            always = np.array([*entry["weights"], entry["bias"]])
+            calibration[backend] = [always, *[np.zeros_like(always)] * (len(CONDITIONS) - 1)]
+        changed[name] = {**description[name], "calibration": calibration}
+    return changed
+
+
+def _head(fields: Mapping[str, Any], labels: tuple[str, ...], outputs: Outputs) -> Head:
+    crowd = [_number(share, 1e-12, 1) for share in fields.get("crowd", [])]
+    shape = len(CONDITIONS), len(outputs) + 1, len(YEAR_SCORES if crowd else labels)
+    confusion = fields.get("confusion")
+    return Head(
+        priors={label: _number(fields["priors"][label], 0, 1) for label in labels},
+        threshold=_number(fields["threshold"], 0, 1),
+        calibration={name: _array(one, shape) for name, one in fields["calibration"].items()},
+        confusion=_array(confusion, (len(labels),) * 2) if confusion else [],
+        crowd=crowd,
+    )
+
+
+def _array(values: Any, shape: tuple[int, ...]) -> Any:
+    array = np.array(values, float)
+    if array.shape != shape or not np.isfinite(array).all():
+        raise ValueError(f"a table of it is not {' by '.join(map(str, shape))} finite numbers")
+    return array.tolist()
 
 
 def _number(value: float, low: float = -math.inf, high: float = math.inf) -> float:

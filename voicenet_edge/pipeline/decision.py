@@ -1,41 +1,43 @@
-"""From pooled speech to calibrated probabilities, and from those to a label or an abstention."""
+"""From pooled speech to calibrated probabilities, to a label or an abstention, and to a result."""
 
 import math
 import numbers
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.errors import BundleError, UsageError
-from voicenet_edge.features.mel import STEP_SECONDS
-from voicenet_edge.labels import CHILD
+from voicenet_edge.features.mel import MEL_BANDS, STEP_SECONDS
+from voicenet_edge.labels import CHILD, HEADS
 from voicenet_edge.model.backends import Backend
-from voicenet_edge.model.bundle import Bundle, Head
+from voicenet_edge.model.bundle import Bundle, Tuning
+from voicenet_edge.model.calibration import CalibratedHead, Reals, calibration_inputs, conditions_of
 from voicenet_edge.model.site import Site
-from voicenet_edge.pipeline.pooling import COUNT, CUE, statistics
-from voicenet_edge.results import MIXED, Estimate
+from voicenet_edge.pipeline.encoder import Encoder
+from voicenet_edge.pipeline.pooling import COUNT, CUE, OVERLAP, statistics
+from voicenet_edge.results import MIXED, AgeEstimate, Estimate, Event, Result
 
 _WINDOW_BLOCKS = 4
-_CLEAR_CUE = 1.0
 _MIXED_STEPS = 0.9 / STEP_SECONDS  # of each voice
 _MIXED_SHARE = 0.1
-_MIXED_CONFIDENCE = 0.9
+_OVERLAP_STEPS = 0.4 / STEP_SECONDS
+_QUANTILES = np.array([0.5, 0.1, 0.9])  # years, low and high
 
 
 class Tally:
     """Sums over all the speech, then over what sounds clearly female and clearly male."""
 
-    def __init__(self) -> None:
-        self.sums: NDArray[np.float64] = np.zeros((3, 1))
+    def __init__(self, tuning: Tuning) -> None:
+        self._clear_cue = tuning.clear_cue
+        self.sums: Reals = np.zeros((3, 1))
 
     def add(self, blocks: Floats) -> "Tally":
         starts = np.arange(0, len(blocks), _WINDOW_BLOCKS)
         counts, cues = np.add.reduceat(blocks[:, COUNT : CUE + 1 : CUE], starts).T
-        pools = np.array([counts > 0, cues > _CLEAR_CUE * counts, cues < -_CLEAR_CUE * counts])
+        clear = self._clear_cue * counts
+        pools = np.array([counts > 0, cues > clear, cues < -clear])
         members = pools.repeat(_WINDOW_BLOCKS, axis=1)[:, : len(blocks)]
         self.sums = self.sums + members.astype(np.float32) @ blocks
         return self
@@ -46,81 +48,119 @@ class Tally:
 
 
 class Decision(NamedTuple):
+    speech_seconds: float
     gender: Estimate
-    age: Estimate
+    age: AgeEstimate
     warnings: tuple[str, ...]
 
+    def result(self, source: str | None, duration: float, warnings: Iterable[str]) -> Result:
+        fields = self._replace(warnings=(*warnings, *self.warnings))._asdict()
+        return Result(source=source, status="ok", duration=duration, **fields)
 
-class Decider:
-    def __init__(self, bundle: Bundle, backend: Backend, name: str, site: Site) -> None:
+    def event(
+        self,
+        source: str | None,
+        kind: Literal["partial", "final"],
+        start: float,
+        end: float,
+        at: float,
+    ) -> Event:
+        result = self.result(source, round(end - start, 6), ())
+        return Event(**vars(result), event=kind, start=start, end=end, at=at)
+
+
+class Heads:
+    """A bundle's calibrated heads at one site, and when they abstain."""
+
+    def __init__(self, bundle: Bundle, backend: str, site: Site) -> None:
         priors, thresholds, level = site.priors or {}, site.thresholds or {}, site.min_level_db
         if level is not None and not (isinstance(level, numbers.Real) and -math.inf < level < 0):
             raise UsageError(f"a minimum level is in dB under full scale, as in -45, not {level!r}")
         self.min_level_db: float | None = level
         for setting in (priors, thresholds):
-            if not isinstance(setting, Mapping) or not set(setting) <= {"gender", "age"}:
+            if not isinstance(setting, Mapping) or not set(setting) <= set(HEADS):
                 raise UsageError(
                     f'priors and thresholds go under "gender" and "age", not {setting}'
                 )
-        self.backend, self.speech_evidence = backend, bundle.speech_evidence
-        if not all(name in head.calibration for head in (bundle.gender, bundle.age)):
-            raise BundleError(f"the bundle {bundle.folder} is not calibrated for {name}")
+        if not all(backend in head.calibration for head in bundle.heads.values()):
+            raise BundleError(f"the bundle {bundle.folder} is not calibrated for {backend}")
+        self.tuning = bundle.tuning
         self.gender, self.age = (
-            Question(
-                head, name, priors.get(task, head.priors), thresholds.get(task, head.threshold)
-            )
-            for task, head in (("gender", bundle.gender), ("age", bundle.age))
+            CalibratedHead(head, bundle.ages, backend, priors.get(name), thresholds.get(name))
+            for name, head in bundle.heads.items()
         )
+
+    def distributions(self, logits: Floats, conditions: Reals) -> tuple[Reals, Reals]:
+        """Over the outcomes of gender, and of age."""
+        inputs = calibration_inputs(logits, conditions)
+        return self.gender.distribution(inputs), self.age.distribution(inputs)
+
+    def decision(
+        self, gender: Reals, age: Reals, speech_seconds: float, is_mixed: bool
+    ) -> Decision:
+        has_years = self.age.has_years and not is_mixed
+        years = age.cumsum().searchsorted(_QUANTILES).tolist() if has_years else []
+        genders, ages = _by_label(self.gender, gender), _by_label(self.age, age)
+        labels = self.labels(genders, ages, speech_seconds, is_mixed)
+        return Decision(
+            speech_seconds,
+            Estimate(labels[0], max(genders.values()), genders),
+            AgeEstimate(labels[1], max(ages.values()), ages, *years),
+            (MIXED,) * is_mixed,
+        )
+
+    def labels(
+        self,
+        genders: Mapping[str, float],
+        ages: Mapping[str, float],
+        speech_seconds: float,
+        is_mixed: bool,
+    ) -> tuple[str | None, str | None]:
+        """The one rule of abstention, for the probabilities of the genders and the age groups."""
+        gender, age = (
+            best if not is_mixed and chances[best := max(chances, key=chances.__getitem__)] >= least
+            else None
+            for chances, least in ((genders, self.gender.threshold), (ages, self.age.threshold))
+        )  # fmt: skip
+        if age != CHILD:
+            return gender, age
+        return (None, age) if speech_seconds >= self.tuning.child_seconds else (gender, None)
+
+
+class Decider(Heads):
+    """The heads with the edge networks that feed them."""
+
+    def __init__(self, bundle: Bundle, networks: Backend, backend: str, site: Site) -> None:
+        super().__init__(bundle, backend, site)
+        self.networks = networks
+
+    def encoder(self) -> Encoder:
+        return Encoder(self.networks, self.tuning)
 
     def decide(self, tally: Tally) -> Decision:
         everything, *voices = tally.sums
-        counts = tally.sums[1:, COUNT].tolist()
-        if min(counts) >= max(_MIXED_STEPS, _MIXED_SHARE * everything[COUNT]):
-            genders, ages = zip(*(self.probabilities(statistics(v)) for v in voices), strict=True)
-            if min(genders[0][0], genders[1][1]) >= _MIXED_CONFIDENCE:
-                gender = self.gender.estimate(np.average(genders, 0, counts).tolist())
-                age = self.age.estimate(np.average(ages, 0, counts).tolist())
-                return Decision(replace(gender, label=None), replace(age, label=None), (MIXED,))
-        gender_probabilities, age_probabilities = self.probabilities(statistics(everything))
-        gender = self.gender.estimate(gender_probabilities)
-        age = self.age.estimate(age_probabilities)
-        return Decision(replace(gender, label=None) if age.label == CHILD else gender, age, ())
+        steps, counts = everything[COUNT], tally.sums[1:, COUNT].tolist()
+        if min(counts) >= max(_MIXED_STEPS, _MIXED_SHARE * steps):
+            genders, ages = zip(*map(self._classify, voices), strict=True)
+            if min(genders[0][0], genders[1][1]) >= self.tuning.mixed_confidence:
+                gender, age = (np.average(each, 0, counts) for each in (genders, ages))
+                return self.decision(gender, age, tally.speech_seconds, is_mixed=True)
+        gender, age = self._classify(everything)
+        both = everything[OVERLAP]
+        if is_mixed := bool(both > max(_OVERLAP_STEPS, self.tuning.overlap_share * steps)):
+            gender += (0.5 - gender) * both / steps
+        return self.decision(gender, age, tally.speech_seconds, is_mixed)
 
-    def probabilities(self, pooled: Floats) -> tuple[list[float], list[float]]:
-        """Of the genders, and of the age groups."""
-        logits = self.backend.classify(pooled)
-        return self.gender.calibrate(logits), self.age.calibrate(logits)
+    def _classify(self, sums: Reals) -> tuple[Reals, Reals]:
+        pooled = statistics(sums)
+        return self.distributions(self.networks.classify(pooled), conditions_in(sums, pooled))
 
 
-class Question:
-    def __init__(
-        self, head: Head, backend: str, priors: Mapping[str, float], threshold: float
-    ) -> None:
-        self.labels = head.labels
-        if not (
-            isinstance(priors, Mapping)
-            and set(priors) == set(self.labels)
-            and all(isinstance(p, numbers.Real) and 0 <= p < math.inf for p in priors.values())
-            and any(priors.values())
-        ):
-            raise UsageError(f"priors need a share for each of {', '.join(self.labels)}: {priors}")
-        if not (isinstance(threshold, numbers.Real) and 0 <= threshold <= 1):
-            raise UsageError(f"a threshold is a probability from 0 to 1, not {threshold!r}")
-        total = sum(priors.values())
-        self.priors: dict[str, float] = {name: priors[name] / total for name in self.labels}
-        self.threshold: float = threshold
-        calibration = head.calibration[backend]
-        self._weights: NDArray[np.float64] = np.array(calibration.weights)
-        with np.errstate(divide="ignore"):
-            self._bias: NDArray[np.float64] = calibration.bias + np.log(list(self.priors.values()))
+def conditions_in(sums: Reals, pooled: Floats) -> Reals:
+    """`pooled` holds the statistics of `sums`."""
+    return conditions_of(float(sums[COUNT]) * STEP_SECONDS, pooled[:MEL_BANDS])
 
-    def calibrate(self, logits: Floats) -> list[float]:
-        scores = (logits @ self._weights + self._bias).tolist()
-        top = max(scores)
-        total = sum(odds := [math.exp(score - top) for score in scores])
-        return [value / total for value in odds]
 
-    def estimate(self, probabilities: list[float]) -> Estimate:
-        named = {label: round(p, 6) for label, p in zip(self.labels, probabilities, strict=True)}
-        best = max(named, key=named.__getitem__)
-        return Estimate(best if named[best] >= self.threshold else None, named[best], named)
+def _by_label(head: CalibratedHead, distribution: Reals) -> dict[str, float]:
+    chances = head.by_class(distribution).tolist()
+    return {label: round(chance, 6) for label, chance in zip(head.labels, chances, strict=True)}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -14,16 +14,14 @@ from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.audio.source import Source
 from voicenet_edge.features.framer import Frames, framed
 from voicenet_edge.features.mel import BLOCK_SECONDS, MEL_BANDS, STEP_WIDTH, STEPS_PER_BLOCK
-from voicenet_edge.pipeline.decision import Decider
-from voicenet_edge.pipeline.encoder import Encoder
+from voicenet_edge.pipeline.decision import Decider, conditions_in
 from voicenet_edge.pipeline.pooling import COUNT, statistics
-from voicenet_edge.pipeline.recording import Hearing, conclude, hear, hear_blocks
+from voicenet_edge.pipeline.recording import Recording, pool_by_block, pool_recording, result_of
 from voicenet_edge.results import Result
 from voicenet_edge.samples import SAMPLES
 
 MAX_SECONDS = 120
 _BORDERS_HZ = (0, 170, 300, 500, 750, 1000, 1500, 2300, 3400, 5000, 8000)
-_MEMORY_BLOCKS = 11
 _SUREST = 1e-12
 
 Reals = NDArray[np.float64]
@@ -65,46 +63,51 @@ def explain(source: Source, decider: Decider) -> Explanation:
         for (rate, _), chunks in groupby(source, lambda item: (item[0], item[1].shape[1]))
     ]
     frames = list(framed((rate, part) for rate, samples in runs for part in pcm.split(samples)))
-    hearing, blocks = _hear(frames, decider)
-    result = conclude(hearing, decider, source.name, source.warnings)
+    recording, blocks = _pool(frames, decider)
+    result = result_of(recording, decider, source.name, source.warnings)
     bands_hz = list(pairwise(_BORDERS_HZ))
     if not (result.gender and result.age):
         return Explanation(result, [], bands_hz)
+    heads = decider.gender, decider.age
     likeliest = result.gender.likeliest, result.age.likeliest
-    classes = decider.gender.labels.index(likeliest[0]), decider.age.labels.index(likeliest[1])
+    total = np.sum(list(blocks.values()), axis=0)
+    actual = statistics(total)
+    conditions = conditions_in(total, actual)  # held, so that only the voice's part is measured
 
     def log_odds(pooled: Floats) -> Reals:
-        chosen = [each[c] for each, c in zip(decider.probabilities(pooled), classes, strict=True)]
+        distributions = decider.distributions(decider.networks.classify(pooled), conditions)
+        chosen = [
+            head.by_class(each)[head.labels.index(name)]
+            for head, each, name in zip(heads, distributions, likeliest, strict=True)
+        ]
         return np.array([math.log(max(p, _SUREST) / max(1 - p, _SUREST)) for p in chosen])
 
-    total = sum(blocks.values())
-    actual = statistics(np.asarray(total))
     neutral = np.mean([_pooled(Source(sample), decider) for sample in SAMPLES], axis=0)
-    whole, nothing = log_odds(actual), log_odds(neutral)
+    in_full, nothing = log_odds(actual), log_odds(neutral)
 
     def fall(sums: Any) -> Reals:
-        return whole - (log_odds(statistics(sums)) if sums[COUNT] > 0.5 else nothing)
+        return in_full - (log_odds(statistics(sums)) if sums[COUNT] > 0.5 else nothing)
 
     bands, cells = [], []
     for band in bands_hz:
-        _, without = _hear(_without_band(runs, *band), decider)
+        _, without = _pool(_without_band(runs, *band), decider)
         bands.append(fall(sum(without.values(), np.zeros_like(total))))
         cells.append([fall(total - row + without.get(block, 0)) for block, row in blocks.items()])
     mfcc_alone = log_odds(np.concatenate([actual[:MEL_BANDS], neutral[MEL_BANDS:]]))
     encoder_alone = log_odds(np.concatenate([neutral[:MEL_BANDS], actual[MEL_BANDS:]]))
     power = np.concatenate([some.power for some in frames]).reshape(-1, STEPS_PER_BLOCK, STEP_WIDTH)
     figures = {
-        "log_odds": whole,
+        "log_odds": in_full,
         "moments": [fall(total + _change_by_silencing(b, power, blocks, decider)) for b in blocks],
         "bands": bands,
         "cells": cells,
         "neutral": nothing,
-        "mfcc": (mfcc_alone - nothing + whole - encoder_alone) / 2,
-        "encoder": (encoder_alone - nothing + whole - mfcc_alone) / 2,
+        "mfcc": (mfcc_alone - nothing + in_full - encoder_alone) / 2,
+        "encoder": (encoder_alone - nothing + in_full - mfcc_alone) / 2,
     }
     gender, age = (
-        Reasons(name, **{k: np.array(v)[..., task].round(4).tolist() for k, v in figures.items()})
-        for task, name in enumerate(likeliest)
+        Reasons(name, **{k: np.array(v)[..., head].round(4).tolist() for k, v in figures.items()})
+        for head, name in enumerate(likeliest)
     )
     moments = [
         (
@@ -116,14 +119,15 @@ def explain(source: Source, decider: Decider) -> Explanation:
     return Explanation(result, moments, bands_hz, gender, age)
 
 
-def _hear(frames: Iterable[Frames], decider: Decider) -> tuple[Hearing, dict[int, Reals]]:
+def _pool(frames: Iterable[Frames], decider: Decider) -> tuple[Recording, dict[int, Reals]]:
     """In double precision, since rows are taken out of their total again."""
-    hearing, blocks = hear_blocks(frames, decider.backend, decider.speech_evidence)
-    return hearing, {number: row.astype(np.float64) for number, row in blocks.items()}
+    recording, blocks = pool_by_block(frames, decider.networks, decider.tuning)
+    return recording, {number: row.astype(np.float64) for number, row in blocks.items()}
 
 
 def _pooled(source: Source, decider: Decider) -> Floats:
-    return statistics(hear(framed(source), decider.backend, -math.inf).tally.sums[0])
+    tuning = replace(decider.tuning, speech_evidence=-math.inf)
+    return statistics(pool_recording(framed(source), decider.networks, tuning).tally.sums[0])
 
 
 def _without_band(runs: list[Run], low: float, high: float) -> Iterator[Frames]:
@@ -144,12 +148,13 @@ def _change_by_silencing(
     block: int, power: Floats, blocks: dict[int, Reals], decider: Decider
 ) -> Any:
     """What happens to the sums, as far on as the encoder and the level remember the block."""
-    first = max(block - _MEMORY_BLOCKS, 0)
-    shown = power[first : block + _MEMORY_BLOCKS + 1]
+    memory = round(decider.tuning.memory_blocks)
+    first = max(block - memory, 0)
+    shown = power[first : block + memory + 1]
     hidden = shown.copy()
     hidden[block - first] = 0
     before, after = (
-        Encoder(decider.backend).push(part.reshape(-1, MEL_BANDS), len(part) * STEPS_PER_BLOCK).sums
+        decider.encoder().push(part.reshape(-1, MEL_BANDS), len(part) * STEPS_PER_BLOCK).sums
         for part in (shown, hidden)
     )
     return (after - before)[[first + index in blocks for index in range(len(shown))]].sum(0)

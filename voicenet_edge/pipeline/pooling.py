@@ -7,38 +7,43 @@ from numpy.typing import NDArray
 
 from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.features.mel import MEL_BANDS, STEP_WIDTH, STEPS_PER_BLOCK
+from voicenet_edge.model import outputs
+from voicenet_edge.model.bundle import Tuning
 
 VARIANCE_FLOOR = 1e-3
 
 # The columns of a row of sums. The log-mel step, the embedding and its square follow them.
-COUNT, EVIDENCE, CUE = range(3)
-_MEL = slice(3, 3 + STEP_WIDTH)
-# No single step is surer than this, so that evidence takes time to build.
-_SUREST = 4.0
-# A step less sure than this counts against its utterance: noises are lukewarm throughout.
-_LUKEWARM = 1.0
+COUNT, EVIDENCE, CUE, OVERLAP = range(4)
+_MEL = slice(4, 4 + STEP_WIDTH)
 
 
 class Blocks(NamedTuple):
     sums: Floats  # (blocks, columns)
     speech: NDArray[np.bool_]  # (blocks, steps)
+    music_logits: Floats | None  # for each step, where the encoder has that head
 
 
-def sum_blocks(steps: Floats, embedding: Floats, logits: Floats, real_steps: int) -> Blocks:
-    """Steps after the first `real_steps` are padding. `logits` are speech, then the gender cue."""
-    speech = logits[:, 0] > 0
+def sum_blocks(
+    steps: Floats, embedding: Floats, logits: Floats, real_steps: int, tuning: Tuning
+) -> Blocks:
+    """Steps after the first `real_steps` are padding."""
+    heads = outputs.by_step_head(
+        np.maximum(np.minimum(logits, tuning.surest_step), -tuning.surest_step)
+    )
+    speech = heads[outputs.SPEECH] > 0
     speech[real_steps:] = False
     width = embedding.shape[1]
     values = np.empty((len(steps), _MEL.stop + 2 * width), np.float32)
     values[:, COUNT] = 1
-    values[:, EVIDENCE : CUE + 1] = np.maximum(np.minimum(logits, _SUREST), -_SUREST)
-    values[:, EVIDENCE] -= _LUKEWARM
+    values[:, EVIDENCE] = heads[outputs.SPEECH] - tuning.lukewarm_step
+    values[:, CUE] = heads[outputs.CUE]
+    values[:, OVERLAP] = heads.get(outputs.OVERLAP, 0) > 0
     values[:, _MEL] = steps
     values[:, _MEL.stop : -width] = embedding
     np.square(embedding, out=values[:, -width:])
     speech = speech.reshape(-1, STEPS_PER_BLOCK)
     sums = speech[:, None].astype(np.float32) @ values.reshape(len(speech), STEPS_PER_BLOCK, -1)
-    return Blocks(sums[:, 0], speech)
+    return Blocks(sums[:, 0], speech, heads.get(outputs.MUSIC))
 
 
 def block_means(rows: Floats) -> Floats:

@@ -1,7 +1,5 @@
 """The paper's own model at run time: MFCCs and a full wav2vec2, over a whole short recording."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from voicenet_edge.audio.clip import loudest_channel
@@ -14,12 +12,13 @@ from voicenet_edge.features.mfcc import mean_mfcc
 from voicenet_edge.model.backends import load_backend
 from voicenet_edge.model.backends.onnx import CLASSIFIER_FILE, ENCODER_FILE, open_session
 from voicenet_edge.model.bundle import Bundle, load_bundle
+from voicenet_edge.model.calibration import BEST_CONDITIONS
 from voicenet_edge.model.site import Site
-from voicenet_edge.pipeline.decision import Decider
-from voicenet_edge.pipeline.recording import conclude, hear
+from voicenet_edge.pipeline.decision import Decider, Heads
+from voicenet_edge.pipeline.recording import pool_recording, result_of
 from voicenet_edge.pipeline.utterances import Utterance
 from voicenet_edge.results import MIXED, Result
-from voicenet_models import DEFAULT_BUNDLE
+from voicenet_models import FIRST_BUNDLE
 
 MAX_SECONDS = 60  # attention's memory grows with the square of the length
 _MARGIN_STEPS = 6
@@ -40,15 +39,15 @@ class Networks:
 
 
 class Reference:
-    """The paper's model would answer for silence too, so the edge model finds the speech."""
+    """The paper's model would answer for silence too, so an edge model finds the speech."""
 
     def __init__(self, bundle: Bundle, backend: str, threads: int, site: Site) -> None:
         if backend != "onnx":
             raise UsageError(f'a reference bundle runs on "onnx" alone, not "{backend}"')
         self._networks = Networks(bundle.read(ENCODER_FILE), bundle.read(CLASSIFIER_FILE), threads)
-        edge = load_bundle(DEFAULT_BUNDLE)
+        edge = load_bundle(FIRST_BUNDLE)
         self._edge = Decider(edge, load_backend(backend, edge, 1), backend, Site())
-        self.decider = Decider(bundle, self._edge.backend, backend, site)
+        self.heads = Heads(bundle, backend, site)
 
     def classify(self, audio: Audio, sample_rate: int | None, max_seconds: float | None) -> Result:
         source = Source(audio, sample_rate, min(max_seconds or MAX_SECONDS, MAX_SECONDS))
@@ -61,8 +60,8 @@ class Reference:
             )
             spans.append(slice(start * STEP_SAMPLES, end * STEP_SAMPLES))
 
-        hearing = hear(framed(chunks), self._edge.backend, self._edge.speech_evidence, keep)
-        result = conclude(hearing, self._edge, source.name, source.warnings)
+        recording = pool_recording(framed(chunks), self._edge.networks, self._edge.tuning, keep)
+        result = result_of(recording, self._edge, source.name, source.warnings)
         if result.status != "ok":
             return result
         samples = loudest_channel(chunks)
@@ -70,9 +69,6 @@ class Reference:
         for span in spans:
             is_speech[span] = True
         logits = self._networks.classify(self._networks.fuse(samples[is_speech]))
-        gender, age = (
-            q.estimate(q.calibrate(logits)) for q in (self.decider.gender, self.decider.age)
-        )
-        if MIXED in result.warnings:
-            gender, age = replace(gender, label=None), replace(age, label=None)
-        return replace(result, gender=gender, age=age)
+        gender, age = self.heads.distributions(logits, BEST_CONDITIONS)
+        decision = self.heads.decision(gender, age, result.speech_seconds, MIXED in result.warnings)
+        return decision.result(source.name, result.duration, sorted(source.warnings))

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from voicenet_edge.audio.pcm import Floats
-from voicenet_edge.features.mel import STEPS_PER_BLOCK
 from voicenet_edge.pipeline.pooling import COUNT, EVIDENCE, Blocks
+from voicenet_edge.pipeline.speech import speech_span
 
 PAUSE_BLOCKS = 3  # 0.6 s
 LONGEST_BLOCKS = 50  # 10 s
@@ -46,11 +46,10 @@ class Utterance:
             block = self.blocks_seen
             self.blocks_seen += 1
             if head[COUNT]:
+                start, self.end_step = speech_span(block, speech)
                 if not self._rows:
-                    self._first_block = block
-                    self.start_step = block * STEPS_PER_BLOCK + speech.index(True)
+                    self._first_block, self.start_step = block, start
                 self._last_block = block
-                self.end_step = (block + 1) * STEPS_PER_BLOCK - speech[::-1].index(True)
                 self.speech_steps += head[COUNT]
                 self.evidence += head[EVIDENCE]
                 self._ring[self._rows] = blocks.sums[index]

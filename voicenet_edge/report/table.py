@@ -4,7 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
+
+from voicenet_edge.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,15 @@ def long_form(tables: Iterable[Table]) -> Iterator[tuple[str, ...]]:
             )
         if table.note:
             yield table.title, "note", "", table.note
+
+
+def check_page(path: Path) -> None:
+    """Before the work: a page can be written there, over nothing but an earlier one of ours."""
+    import_module("jinja2")
+    if path.suffix.lower() not in (".html", ".htm") or not path.parent.is_dir():
+        raise UsageError(f"--html needs a name ending in .html, in a folder that exists: {path}")
+    if path.exists() and b"<title>VoiceNet Edge " not in path.read_bytes():
+        raise UsageError(f"{path} exists, and is not a page of ours; name another file")
 
 
 def as_page(

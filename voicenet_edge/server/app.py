@@ -7,12 +7,13 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
-from starlette.responses import FileResponse, Response
+from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from voicenet_edge.errors import DataError
 from voicenet_edge.kiosk import Kiosk
 from voicenet_edge.server.access import Access, Guard, refusal
+from voicenet_edge.server.openapi import describe
 from voicenet_edge.server.routes import Api
 from voicenet_edge.server.uploads import Limits
 
@@ -23,7 +24,6 @@ _TYPES = {
     ".html": "text/html",
     ".css": "text/css",
     ".js": "text/javascript",
-    ".json": "application/json",
 }
 
 
@@ -39,7 +39,8 @@ def create_app(kiosk: Kiosk, access: Access, limits: Limits) -> Starlette:
     )
     return Starlette(
         routes=[
-            *api.routes,
+            *(operation.route for operation in api.operations),
+            Route("/openapi.json", lambda _: JSONResponse(describe(api.operations))),
             *(_page(file, policy) for file in PAGES.iterdir() if file.suffix in _TYPES),
         ],
         middleware=[cors, Middleware(Guard, access)],

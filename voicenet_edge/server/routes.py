@@ -1,10 +1,11 @@
-"""What each route answers. `pages/openapi.json` describes them."""
+"""What each route answers."""
 
 import asyncio
 import json
 import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import asdict
 from itertools import count
 from typing import Any
 
@@ -12,13 +13,14 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
 
 from voicenet_edge.kiosk import Kiosk
-from voicenet_edge.results import Event
+from voicenet_edge.results import Event, Result
 from voicenet_edge.server import systemd
 from voicenet_edge.server.broadcast import Broadcast
+from voicenet_edge.server.messages import Correction, Health, Settings, Stats, Status
 from voicenet_edge.server.metrics import Metrics
+from voicenet_edge.server.openapi import Operation
 from voicenet_edge.server.uploads import Limits, Uploads, read_body
 
 _STATUS_SECONDS = 0.1
@@ -35,20 +37,54 @@ class Api:
         self._labels = {"gender": bundle.gender.labels, "age": bundle.age.labels}
 
     @property
-    def routes(self) -> list[Route]:
-        kiosk = self._kiosk
+    def operations(self) -> list[Operation]:
+        kiosk, act = self._kiosk, self._action
         return [
-            Route("/v1/classify", self._classify, methods=["POST"]),
-            Route("/v1/events", self._events),
-            Route("/v1/stats", self._stats),
-            Route("/v1/settings", self._settings),
-            Route("/v1/corrections", self._correct, methods=["POST"]),
-            self._action("/v1/pause", kiosk.pause),
-            self._action("/v1/resume", kiosk.resume),
-            self._action("/v1/opt-out", kiosk.opt_out),
-            self._action("/v1/opt-in", kiosk.opt_in),
-            Route("/healthz", self._health),
-            Route("/metrics", self._metrics),
+            Operation(
+                "POST",
+                "/v1/classify",
+                self._classify,
+                {200: ("The result", Result)},
+                {
+                    403: "The server is counts-only",
+                    408: "The body arrived too slowly",
+                    413: "Too large, or too long once decoded",
+                    415: "A form, and not the file itself",
+                    422: "It cannot be read as audio",
+                    429: "Too many uploads at once",
+                },
+                takes="application/octet-stream",
+            ),
+            Operation(
+                "GET",
+                "/v1/events",
+                self._events,
+                {200: ("An endless stream", "text/event-stream")},
+                {429: "Too many clients"},
+                flags={"status": "also send messages named status and correction"},
+            ),
+            Operation("GET", "/v1/stats", self._stats, {200: ("The hours, oldest first", Stats)}),
+            Operation("GET", "/v1/settings", self._settings, {200: ("The settings", Settings)}),
+            Operation(
+                "POST",
+                "/v1/corrections",
+                self._correct,
+                {204: ("Taken", None)},
+                {422: "Not a correction"},
+                takes=Correction,
+                example={"age": "adult"},
+            ),
+            act("/v1/pause", kiosk.pause, "Discards audio until resumed."),
+            act("/v1/resume", kiosk.resume, "Ends a pause, but not a visitor's opt-out."),
+            act("/v1/opt-out", kiosk.opt_out, "A visitor stops the listening for five minutes."),
+            act("/v1/opt-in", kiosk.opt_in, "Ends an opt-out, but not the operator's pause."),
+            Operation(
+                "GET",
+                "/healthz",
+                self._health,
+                {200: ("It works", Health), 503: ("Listening has stopped or is lost", Health)},
+            ),
+            Operation("GET", "/metrics", self._metrics, {200: ("The metrics", "text/plain")}),
         ]
 
     @asynccontextmanager
@@ -78,47 +114,53 @@ class Api:
 
     def _status(self) -> dict[str, Any]:
         kiosk = self._kiosk
-        return {
-            "state": kiosk.state,
-            "level_db": round(kiosk.level_db),
-            "opt_out_seconds": kiosk.opt_out_seconds,
-            "warnings": kiosk.warnings,
-        }
+        return vars(
+            Status(kiosk.state, round(kiosk.level_db), kiosk.opt_out_seconds, kiosk.warnings)
+        )
 
     async def _classify(self, request: Request) -> Response:
+        """The result for the audio file that is the request's body. It is held in memory only."""
         if self._kiosk.counts_only:
             raise HTTPException(403, "this server is counts-only, and gives no single result")
         return JSONResponse((await self._uploads.classify(request)).to_dict())
 
     async def _events(self, request: Request) -> Response:
+        """The microphone's events, as Server-Sent Events: each unnamed message is an Event.
+
+        A counts-only server sends none.
+        """
         if len(self._broadcast) >= self._limits.clients:
             raise HTTPException(429, f"the limit of {self._limits.clients} clients is reached")
         wants_status = request.query_params.get("status", "0").lower() not in ("0", "false")
         return self._broadcast.response(self._status() if wants_status else None)
 
     def _stats(self, _: Request) -> Response:
+        """Noised counts of utterances for each closed hour. They can be negative."""
         counts = self._kiosk.counts
-        return JSONResponse({
-            "unit": "utterance",
-            "epsilon": counts.epsilon if counts.epsilon < math.inf else None,
-            "count_deviation": round(counts.deviation, 1),
-            "expiry_days": counts.expiry_days,
-            "hours": [hour.to_dict() for hour in counts.published()],
-        })  # fmt: skip
+        epsilon = counts.epsilon if counts.epsilon < math.inf else None
+        hours = counts.published()
+        stats = Stats("utterance", epsilon, round(counts.deviation, 1), counts.expiry_days, hours)
+        return JSONResponse({**vars(stats), "hours": [hour.to_dict() for hour in hours]})
 
     async def _settings(self, _: Request) -> Response:
+        """The model's labels, and the site's settings and limits."""
         net = self._kiosk.net
-        return JSONResponse({
-            "counts_only": self._kiosk.counts_only,
-            "labels": self._labels,
-            "age_starts": net.bundle.ages.starts,
-            "priors": net.priors,
-            "thresholds": net.thresholds,
-            "min_level_db": net.min_level_db,
-            "limits": vars(self._limits),
-        })  # fmt: skip
+        settings = Settings(
+            counts_only=self._kiosk.counts_only,
+            labels=self._labels,
+            age_starts=net.bundle.ages.starts,
+            priors=net.priors,
+            thresholds=net.thresholds,
+            min_level_db=net.min_level_db,
+            limits=self._limits,
+        )
+        return JSONResponse(asdict(settings))
 
     async def _correct(self, request: Request) -> Response:
+        """A visitor corrects the latest estimate.
+
+        It is counted once and passed on to pages; the labels are not stored.
+        """
         body = await read_body(request, _CORRECTION_MEGABYTES, self._limits.arrival_seconds)
         try:
             fields = json.loads(body)
@@ -132,20 +174,21 @@ class Api:
         await asyncio.to_thread(self._kiosk.correct, **dict.fromkeys(fields, True))
         return Response(status_code=204)
 
-    def _action(self, path: str, act: Callable[[], None]) -> Route:
+    def _action(self, path: str, act: Callable[[], None], summary: str) -> Operation:
         def endpoint(_: Request) -> Response:
             act()
             return JSONResponse(self._status())
 
-        return Route(path, endpoint, methods=["POST"])
+        endpoint.__doc__ = summary
+        return Operation("POST", path, endpoint, {200: ("The status afterwards", Status)})
 
     async def _health(self, _: Request) -> Response:
-        state = self._kiosk.state
-        health = {"status": "error" if state in _SICK else "ok", "state": state}
-        return JSONResponse(
-            {**health, "warnings": self._kiosk.warnings}, 503 if state in _SICK else 200
-        )
+        """The microphone's state, and any warnings of drift."""
+        is_sick = (state := self._kiosk.state) in _SICK
+        health = Health("error" if is_sick else "ok", state, self._kiosk.warnings)
+        return JSONResponse(vars(health), 503 if is_sick else 200)
 
     def _metrics(self, _: Request) -> Response:
+        """Prometheus metrics. The only counts in them are noised."""
         metrics = Metrics(self._kiosk, len(self._broadcast), self._uploads.running)
         return Response(generate_latest(metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -4,23 +4,21 @@ import numpy as np
 
 from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.features.mel import STEPS_PER_BLOCK
+from voicenet_edge.model.bundle import Tuning
 from voicenet_edge.pipeline.pooling import COUNT, CUE, block_means
 
 _SHORTEST_BLOCKS = 4
-_PENALTY = 5.5  # for each turn, against the scatter that it explains
-_CUE_WEIGHT = 0.3
 
 
-def turn_starts(rows: Floats, voice_space: Floats | None) -> list[int]:
+def turn_starts(rows: Floats, voice_space: Floats | None, tuning: Tuning) -> list[int]:
     """The first row of each turn. Without a `voice_space`, only a change of gender shows."""
     count = len(rows)
     if count < 2 * _SHORTEST_BLOCKS:
         return [0]
     steps = rows[:, COUNT, None]
-    if voice_space is None:
-        voices = _CUE_WEIGHT * rows[:, CUE, None] / steps
-    else:
-        voices = block_means(rows) @ voice_space
+    voices = tuning.change_cue_weight * rows[:, CUE, None] / steps
+    if voice_space is not None:
+        voices = np.hstack([voices, block_means(rows) @ voice_space])
     weights = steps.astype(np.float64) / STEPS_PER_BLOCK
     sums = np.vstack([np.zeros(voices.shape[1]), (voices * weights).cumsum(0)])
     sizes = np.append(0, weights.cumsum())
@@ -34,7 +32,7 @@ def turn_starts(rows: Floats, voice_space: Floats | None) -> list[int]:
         latest = end - _SHORTEST_BLOCKS + 1
         scores = best[:latest] + explained[end, :latest]
         start_of[end] = int(scores.argmax())
-        best[end] = scores[start_of[end]] - _PENALTY
+        best[end] = scores[start_of[end]] - tuning.change_penalty
     starts = [start_of[count]]
     while starts[-1]:
         starts.append(start_of[starts[-1]])

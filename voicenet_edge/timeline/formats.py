@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import PurePath
 from typing import TextIO
 
+from voicenet_edge.labels import HEADS
 from voicenet_edge.results import label_of
 from voicenet_edge.timeline.timeline import Timeline
 
@@ -22,22 +23,25 @@ def write_rttm(timeline: Timeline, file: TextIO) -> None:
 
 def write_audacity(timeline: Timeline, file: TextIO) -> None:
     for event in timeline:
-        age = f", {event.age.label}" if event.age and event.age.label else ""
-        file.write(f"{event.start:.6f}\t{event.end:.6f}\t{label_of(event.gender)}{age}\n")
+        age = (event.age.label, event.age.in_words) if event.age else ()
+        text = ", ".join(filter(None, (label_of(event.gender), *age)))
+        file.write(f"{event.start:.6f}\t{event.end:.6f}\t{text}\n")
 
 
 def write_textgrid(timeline: Timeline, file: TextIO) -> None:
     """Praat's long text form. It counts the intervals first, so their times and labels are held."""
-    tiers: dict[str, list[Span]] = {"gender": [], "age": []}
+    tiers: dict[str, list[Span]] = {head: [] for head in HEADS}
     for event in timeline:
-        for task, spans in tiers.items():
-            spans.append((event.start, event.end, label_of(getattr(event, task))))
+        for head in HEADS:
+            tiers[head].append((event.start, event.end, label_of(getattr(event, head))))
+        if event.age and event.age.in_words:
+            tiers.setdefault("years", []).append((event.start, event.end, event.age.in_words))
     end = max(timeline.speaking_time.duration, 0.001)  # Praat refuses a grid of no length
     file.write('File type = "ooTextFile"\nObject class = "TextGrid"\n\n')
     file.write(f"xmin = 0\nxmax = {end}\ntiers? <exists>\nsize = {len(tiers)}\nitem []:\n")
-    for tier, (task, spans) in enumerate(tiers.items(), 1):
+    for tier, (head, spans) in enumerate(tiers.items(), 1):
         intervals = list(_with_gaps(spans, end))
-        file.write(f'    item [{tier}]:\n        class = "IntervalTier"\n        name = "{task}"\n')
+        file.write(f'    item [{tier}]:\n        class = "IntervalTier"\n        name = "{head}"\n')
         file.write(f"        xmin = 0\n        xmax = {end}\n")
         file.write(f"        intervals: size = {len(intervals)}\n")
         for number, (start, stop, label) in enumerate(intervals, 1):

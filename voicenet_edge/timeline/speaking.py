@@ -1,11 +1,11 @@
 """How long each group speaks."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from voicenet_edge.labels import GENDERS
-from voicenet_edge.results import UNSURE, Event, label_of
+from voicenet_edge.results import UNSURE, Event, Gap, label_of
 
 
 @dataclass
@@ -17,6 +17,7 @@ class SpeakingTime:
     age: dict[str, float]
     duration: float = 0.0  # of the recording, as far as it has been read
     warnings: tuple[str, ...] = ()
+    gaps: dict[str, float] = field(default_factory=dict)  # seconds of each kind between the turns
 
     @classmethod
     def empty(cls, source: str | None, genders: Sequence[str], ages: Sequence[str]) -> Self:
@@ -27,6 +28,9 @@ class SpeakingTime:
         for seconds, estimate in ((self.gender, event.gender), (self.age, event.age)):
             label = label_of(estimate)
             seconds[label] = round(seconds[label] + event.duration, 6)
+
+    def add_gap(self, gap: Gap) -> None:
+        self.gaps[gap.kind] = round(self.gaps.get(gap.kind, 0) + gap.end - gap.start, 6)
 
     @property
     def speech_seconds(self) -> float:

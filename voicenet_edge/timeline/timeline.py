@@ -1,7 +1,7 @@
 """A recording's turns as events."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Self
 
@@ -12,10 +12,10 @@ from voicenet_edge.audio.source import Source
 from voicenet_edge.features.framer import framed
 from voicenet_edge.features.mel import BLOCK_SECONDS, STEP_SECONDS
 from voicenet_edge.pipeline.decision import Decider, Tally
-from voicenet_edge.pipeline.encoder import Encoder
 from voicenet_edge.pipeline.pooling import COUNT
 from voicenet_edge.pipeline.utterances import LONGEST_BLOCKS
-from voicenet_edge.results import Event
+from voicenet_edge.results import Event, Gap, GapKind
+from voicenet_edge.timeline.gaps import Gaps
 from voicenet_edge.timeline.speaking import SpeakingTime
 from voicenet_edge.timeline.turns import Turn, Turns
 
@@ -29,6 +29,8 @@ class Timeline:
             source.name, decider.gender.labels, decider.age.labels
         )
         self.on_event: Callable[[Event], None] | None = None
+        self.on_gap: Callable[[Gap], None] | None = None  # called before the next turn is given
+        self._origin = 0.0
         self._events = self._read()
 
     def __iter__(self) -> Self:
@@ -42,42 +44,45 @@ class Timeline:
         return event
 
     def _read(self) -> Iterator[Event]:
-        decider, totals, origin = self._decider, self.speaking_time, 0.0
-        encoder, turns = Encoder(decider.backend), Turns(decider.speech_evidence, self._voice_space)
+        decider, totals = self._decider, self.speaking_time
+        encoder, turns, gaps = decider.encoder(), Turns(decider.tuning, self._voice_space), Gaps()
         for frames in framed(self._source):
             totals.duration = round(frames.heard_seconds, 6)
             ended: list[Turn] = []
             if frames.real_steps:
-                ended += turns.follow(encoder.push(frames.power, frames.real_steps))
+                blocks = encoder.push(frames.power, frames.real_steps)
+                gaps.follow(frames.power, frames.real_steps, blocks.music_logits)
+                ended += turns.follow(blocks)
             if frames.is_last:
+                gaps.flush()
                 ended += turns.flush()
             for turn in ended:
-                yield from self._pieces(turn, origin, turns.steps_seen)
+                self._report(gaps.before(turn.start_step, turn.end_step))
+                yield from self._pieces(turn, turns.steps_seen)
             if frames.is_last:  # of this format: its padding must not shift what follows
-                origin, turns.steps_seen = frames.heard_seconds, 0
+                self._report(gaps.before(turns.steps_seen, 0))
+                self._origin, turns.steps_seen, gaps = frames.heard_seconds, 0, Gaps()
         encoder.forget()
         totals.warnings = tuple(sorted(self._source.warnings))
 
-    def _pieces(self, turn: Turn, origin: float, steps_seen: int) -> Iterator[Event]:
+    def _seconds(self, step: int) -> float:
+        return round(min(self._origin + step * STEP_SECONDS, self.speaking_time.duration), 6)
+
+    def _report(self, stretches: Iterable[tuple[int, int, GapKind]]) -> None:
+        for start, end, kind in stretches:
+            gap = Gap(self._source.name, self._seconds(start), self._seconds(end), kind)
+            self.speaking_time.add_gap(gap)
+            if self.on_gap:
+                self.on_gap(gap)
+
+    def _pieces(self, turn: Turn, steps_seen: int) -> Iterator[Event]:
         """Equal pieces of at most 10 s, as any event is, that share the whole turn's decision."""
-
-        def seconds(step: int) -> float:
-            return round(min(origin + step * STEP_SECONDS, self.speaking_time.duration), 6)
-
-        decision = self._decider.decide(Tally().add(turn.rows))
+        decision = self._decider.decide(Tally(self._decider.tuning).add(turn.rows))
         steps = turn.end_step - turn.start_step
         count = math.ceil(round(steps * STEP_SECONDS / (LONGEST_BLOCKS * BLOCK_SECONDS), 6))
         for start, end in pairwise(turn.start_step + steps * n // count for n in range(count + 1)):
             rows = turn.rows[slice(*np.searchsorted(turn.steps, (start, end)))]
-            duration = round(seconds(end) - seconds(start), 6)
-            yield Event(
-                source=self._source.name,
-                status="ok",
-                duration=duration,
-                speech_seconds=min(round(float(rows[:, COUNT].sum()) * STEP_SECONDS, 2), duration),
-                **decision._asdict(),
-                event="final",
-                start=seconds(start),
-                end=seconds(end),
-                at=seconds(steps_seen),
-            )
+            times = self._seconds(start), self._seconds(end), self._seconds(steps_seen)
+            spoken = round(float(rows[:, COUNT].sum()) * STEP_SECONDS, 2)
+            piece = decision._replace(speech_seconds=min(spoken, round(times[1] - times[0], 6)))
+            yield piece.event(self._source.name, "final", *times)

@@ -9,7 +9,9 @@ import numpy as np
 
 from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.features.mel import STEPS_PER_BLOCK
-from voicenet_edge.pipeline.pooling import EVIDENCE, Blocks
+from voicenet_edge.model.bundle import Tuning
+from voicenet_edge.pipeline.pooling import Blocks
+from voicenet_edge.pipeline.speech import speech_in_turn, speech_span
 from voicenet_edge.timeline.changes import turn_starts
 
 _PAUSE_STEPS = 40  # 1.6 s; a shorter pause is part of someone's speaking time
@@ -31,18 +33,18 @@ class Turn:
 
 
 class Turns:
-    def __init__(self, speech_evidence: float, voice_space: Floats | None) -> None:
-        self._speech_evidence, self._voice_space = speech_evidence, voice_space
+    def __init__(self, tuning: Tuning, voice_space: Floats | None) -> None:
+        self._tuning, self._voice_space = tuning, voice_space
         self.steps_seen = 0
         self._run: list[_Block] = []
         self._last: Turn | None = None  # it waits to meet the next one halfway
 
     def follow(self, blocks: Blocks) -> Iterator[Turn]:
         for sums, speech in zip(blocks.sums, blocks.speech.tolist(), strict=True):
-            self.steps_seen += STEPS_PER_BLOCK
             if any(speech):
-                start = self.steps_seen - STEPS_PER_BLOCK + speech.index(True)
-                self._run.append(_Block(start, self.steps_seen - speech[::-1].index(True), sums))
+                span = speech_span(self.steps_seen // STEPS_PER_BLOCK, speech)
+                self._run.append(_Block(*span, sums))
+            self.steps_seen += STEPS_PER_BLOCK
             if self._run and self.steps_seen - self._run[-1].end_step >= _PAUSE_STEPS:
                 yield from self.flush()
             elif len(self._run) >= _WINDOW_BLOCKS:
@@ -57,7 +59,7 @@ class Turns:
 
     def _settle(self, more_follows: bool) -> Iterator[Turn]:
         rows = np.array([block.sums for block in self._run])
-        edges = turn_starts(rows, self._voice_space)
+        edges = turn_starts(rows, self._voice_space, self._tuning)
         if not more_follows:
             edges.append(len(rows))
         elif edges[-1] < len(rows) // 3:  # the last turn waits for its rest, unless it is very long
@@ -72,12 +74,7 @@ class Turns:
         del self._run[: edges[-1]]
 
     def _speech_within(self, run: list[_Block], rows: Floats) -> Turn | None:
-        """The stretch with the most evidence, which leaves out music before and after the voice."""
-        totals = np.append(0, rows[:, EVIDENCE].cumsum())
-        gains = totals - np.minimum.accumulate(totals)
-        end = int(gains.argmax())
-        if not end or gains[end] < self._speech_evidence:
+        if not (kept := speech_in_turn(rows, self._tuning)):
             return None
-        kept = slice(int(totals[:end].argmin()), end)
         steps = [block.start_step for block in run[kept]]
-        return Turn(steps[0], run[end - 1].end_step, rows[kept], steps)
+        return Turn(steps[0], run[kept][-1].end_step, rows[kept], steps)

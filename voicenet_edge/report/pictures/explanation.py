@@ -16,13 +16,13 @@ def draw(explanation: Explanation, path: Path) -> None:
     figure = Figure(figsize=(11, 8), layout="constrained")
     add_title(figure, explanation.result.source or "")
     grid = figure.add_gridspec(2)
-    for row, task in enumerate(("gender", "age")):
+    for row, head in enumerate(("gender", "age")):
         part = figure.add_subfigure(grid[row])
-        if reasons := getattr(explanation, task):
-            estimate = getattr(explanation.result, task)
+        if reasons := getattr(explanation, head):
+            estimate = getattr(explanation.result, head)
             said = estimate.label or f"not sure, likeliest {reasons.likeliest}"
             part.suptitle(
-                f"{task}: {said} ({min(estimate.confidence, 0.99):.0%}). "
+                f"{head}: {said} ({min(estimate.confidence, 0.99):.0%}). "
                 f"Blue supports it, red speaks against it, in log-odds"
             )
             _draw_reasons(part, explanation, reasons)

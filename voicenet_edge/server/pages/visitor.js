@@ -3,7 +3,7 @@ import { $, STATES, element, follow, get, post, say, words } from "./shared.js";
 const SHOWN_SECONDS = 12; // long enough to read and correct, and gone before the next visitor
 const FORM_SECONDS = 60;
 const QUIETEST_DB = -70;
-const TASKS = ["gender", "age"];
+const HEADS = ["gender", "age"];
 const DETAILS = {
   paused: "Nothing is being heard.",
   muted: "Nothing can be heard. Please tell a member of staff.",
@@ -15,11 +15,11 @@ const settings = await get("v1/settings");
 const dialog = $("#correction");
 const form = dialog.querySelector("form");
 let status = { state: "closed" };
-let shown = null; // for each task, { label, note }
+let shown = null; // for each head, { label, note }
 let shownTimer, formTimer;
 
-function name(task, label) {
-  if (task === "gender") return words(label);
+function name(head, label) {
+  if (head === "gender") return words(label);
   const index = settings.labels.age.indexOf(label);
   const [start, next] = settings.age_starts.slice(index);
   const years = next === undefined ? `${start}+` : start ? `${start}–${next - 1}` : `under ${next}`;
@@ -57,22 +57,24 @@ function render() {
   $("#meter").hidden = !listening || settings.counts_only;
   $("#level").value = status.level_db - QUIETEST_DB;
   say($("#opt"), status.state === "opted_out" ? "Listen again" : "Stop listening to me");
-  for (const task of shown ? TASKS : []) {
-    const { label, note, blank } = shown[task];
-    $(`#${task}`).classList.toggle("unsure", !label);
-    say($(`#${task} .answer`), label ? name(task, label) : blank);
-    say($(`#${task} .confidence`), note);
+  for (const head of shown ? HEADS : []) {
+    const { label, note, blank } = shown[head];
+    $(`#${head}`).classList.toggle("unsure", !label);
+    say($(`#${head} .answer`), label ? name(head, label) : blank);
+    say($(`#${head} .confidence`), note);
   }
 }
 
 function announce() {
-  const parts = TASKS.map((task) => [...$(`#${task}`).children].map((node) => node.textContent).join(", "));
+  const parts = HEADS.map((head) => [...$(`#${head}`).children].map((node) => node.textContent).join(", "));
   say($("#spoken"), parts.join(". "));
 }
 
-function fromEvent(event, task) {
-  const { label, confidence } = event[task];
-  if (label) return { label, note: `${Math.min(Math.round(100 * confidence), 99)}% confident` };
+function fromEvent(event, head) {
+  const { label, confidence, years, low, high } = event[head];
+  const sure = `${Math.min(Math.round(100 * confidence), 99)}% confident`;
+  if (label) return { label, note: years ? `${sure}, about ${years} (${low} to ${high})` : sure };
+  if (years) return { blank: `About ${years}`, note: `Most likely ${low} to ${high}` };
   if (event.warnings.includes("mixed")) return { blank: "Not sure", note: "More than one voice" };
   if (event.age.label === "child") return { blank: "Not estimated", note: "For a child's voice" };
   return { blank: "Not sure", note: "Too uncertain to say" };
@@ -86,23 +88,23 @@ follow({
   },
   message(event) {
     if (status.state === "opted_out" || dialog.open) return;
-    show(Object.fromEntries(TASKS.map((task) => [task, fromEvent(event, task)])));
+    show(Object.fromEntries(HEADS.map((head) => [head, fromEvent(event, head)])));
     if (event.event === "final") announce();
   },
   correction(labels) {
-    const corrected = (task) => ({ label: labels[task], blank: "Not said", note: "As you told us" });
-    const kept = (task) => shown?.[task] ?? { blank: "Not sure", note: "" };
-    show(Object.fromEntries(TASKS.map((task) => [task, (task in labels ? corrected : kept)(task)])));
+    const corrected = (head) => ({ label: labels[head], blank: "Not said", note: "As you told us" });
+    const kept = (head) => shown?.[head] ?? { blank: "Not sure", note: "" };
+    show(Object.fromEntries(HEADS.map((head) => [head, (head in labels ? corrected : kept)(head)])));
     announce();
   },
 });
 
-for (const task of TASKS) {
-  const choices = settings.labels[task].map((label) => [label, name(task, label)]);
-  choices.push(["", task === "gender" ? "Neither, or rather not say" : "Rather not say"]);
+for (const head of HEADS) {
+  const choices = settings.labels[head].map((label) => [label, name(head, label)]);
+  choices.push(["", head === "gender" ? "Neither, or rather not say" : "Rather not say"]);
   for (const [value, text] of choices) {
-    const input = element("input", { type: "radio", name: task, value });
-    form.querySelector(`fieldset[name=${task}]`).append(element("label", {}, input, text));
+    const input = element("input", { type: "radio", name: head, value });
+    form.querySelector(`fieldset[name=${head}]`).append(element("label", {}, input, text));
   }
 }
 
@@ -115,9 +117,9 @@ $("#wrong").onclick = () => {
 };
 dialog.onclose = () => {
   clearTimeout(formTimer);
-  const changed = [...new FormData(form)].filter(([task, label]) => label !== shown?.[task].label);
+  const changed = [...new FormData(form)].filter(([head, label]) => label !== shown?.[head].label);
   if (dialog.returnValue === "send" && changed.length) {
-    post("v1/corrections", Object.fromEntries(changed.map(([task, label]) => [task, label || null])));
+    post("v1/corrections", Object.fromEntries(changed.map(([head, label]) => [head, label || null])));
   }
   form.reset();
 };
