@@ -1,5 +1,6 @@
 """The folder of a new bundle: it overwrites nothing, and is never left half written."""
 
+import json
 import shutil
 from collections.abc import Mapping
 from dataclasses import replace
@@ -22,7 +23,8 @@ def write_bundle(bundle: Bundle, files: Mapping[str, bytes]) -> Bundle:
     try:
         for name, content in files.items():
             (bundle.folder / name).write_bytes(content)
-        bundle.write_description()
+        text = json.dumps(bundle.describe(), indent=2) + "\n"
+        (bundle.folder / DESCRIPTION_FILE).write_text(text, encoding="utf-8")
     except OSError:
         shutil.rmtree(bundle.folder)  # it was empty before
         raise

@@ -12,24 +12,28 @@ from optimum.onnxruntime import AutoQuantizationConfig, ORTQuantizer
 from tqdm import tqdm
 from transformers.modeling_outputs import BaseModelOutput
 
+from voicenet_edge.errors import UsageError
 from voicenet_edge.model.backends.onnx import CLASSIFIER_FILE, ENCODER_FILE
 from voicenet_edge.model.bundle import REFERENCE, Bundle
+from voicenet_edge.model.calibration import BEST_CONDITIONS, calibration_inputs
+from voicenet_edge.model.outputs import Outputs
 from voicenet_edge.pipeline.reference import Networks
 from voicenet_export.calibration.tasks import calibrated, first_that_agrees, uncalibrated
 from voicenet_export.convert.onnx import serialise, trace
 from voicenet_export.destination import write_bundle
 from voicenet_training.config import Config, TeacherConfig
+from voicenet_training.data.clips import read_speech
 from voicenet_training.data.splits import Splits
-from voicenet_training.data.views import read_speech
 from voicenet_training.paper.dataset import AGES, SEED
 from voicenet_training.paper.reference import Trained
 from voicenet_training.quiet import quiet
-from voicenet_training.teachers.wav2vec2 import SpeechEncoder
+from voicenet_training.teachers.teacher import load_teacher
+from voicenet_training.teachers.wav2vec2 import Wav2Vec2
 
 
 def export_reference(trained: Trained, splits: Splits, config: Config, out: Path) -> Bundle:
     """The encoder is int8 if that agrees with the float model on dev, and float32 if not."""
-    bundle = replace(uncalibrated(out, AGES, config, splits), kind=REFERENCE)
+    bundle = replace(uncalibrated(out, Outputs(age=AGES.names), config, splits), kind=REFERENCE)
     facts = {name: value for name, value in bundle.provenance.items() if name != "steps"}
     example = (trained.network.centre[None],)
     with quiet():
@@ -44,7 +48,12 @@ def export_reference(trained: Trained, splits: Splits, config: Config, out: Path
             for clip in tqdm(splits.dev, "calibrating", disable=None)
         ]
         described = replace(bundle, provenance={**facts, "precision": precision})
-        return calibrated(described, "onnx", splits.dev, logits, list(trained.dev_logits))
+        inputs, wanted = (
+            [calibration_inputs(row, BEST_CONDITIONS) for row in rows]
+            for rows in (logits, trained.dev_logits)
+        )
+        made: Bundle = calibrated(described, "onnx", splits.dev, inputs, wanted)
+        return made
 
     precision, bundle = first_that_agrees(encoders, attempt)
     return write_bundle(bundle, {ENCODER_FILE: encoders[precision], CLASSIFIER_FILE: classifier})
@@ -65,10 +74,12 @@ class _MeanOfLayers(torch.nn.Module):
 
 def _encoders(teacher: TeacherConfig) -> dict[str, bytes]:
     # Whole, since some models normalise their last layer; the export drops the unused ones.
-    model = SpeechEncoder(teacher.name, torch.device("cpu")).model
+    if not isinstance(loaded := load_teacher(teacher.name, torch.device("cpu")), Wav2Vec2):
+        raise UsageError(f"the reference model needs a wav2vec2-like teacher, not {teacher.name}")
+    model = loaded.model
     model.encoder = _MeanOfLayers(model.encoder, teacher.layers)
     with tempfile.TemporaryDirectory() as folder:
-        onnx_export_from_model(model, folder, task="feature-extraction", do_validation=False)
+        onnx_export_from_model(model, folder, head="feature-extraction", do_validation=False)
         # Its convolutions stay in float: the quantiser fails on them.
         recipe = AutoQuantizationConfig.avx2(
             is_static=False, reduce_range=True, operators_to_quantize=["MatMul"]

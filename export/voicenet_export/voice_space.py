@@ -6,12 +6,13 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.linalg import eigh
 
-from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
-from voicenet_edge.features.framer import framed
+from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.features.mel import STEPS_PER_BLOCK
 from voicenet_edge.model.backends import Backend
+from voicenet_edge.model.bundle import Tuning
 from voicenet_edge.pipeline.pooling import COUNT, block_means
-from voicenet_edge.pipeline.recording import hear_blocks
+from voicenet_edge.pipeline.recording import pool_by_block
+from voicenet_export.calibration.outputs import frames_of
 
 _DIRECTIONS, _FEWEST_SPEAKERS = 24, 50
 _WINDOW_BLOCKS = 4
@@ -19,11 +20,11 @@ _SHRINKAGE = 0.01
 _TURN_BLOCKS = 10  # a direction is weighted by how well so much speech places a voice along it
 
 
-def fit_voice_space(backend: Backend, clips: Iterable[Floats]) -> bytes | None:
+def fit_voice_space(networks: Backend, tuning: Tuning, clips: Iterable[Floats]) -> bytes | None:
     """Linear discriminant analysis, as a `.npy` file. Each clip is another speaker's."""
     voices, offsets = [], []
     for samples in clips:
-        rows = _speech_rows(backend, samples)
+        rows = _speech_rows(networks, tuning, samples)
         if len(rows) >= 2 * _WINDOW_BLOCKS:
             windows = np.add.reduceat(
                 rows, np.arange(0, len(rows) - _WINDOW_BLOCKS + 1, _WINDOW_BLOCKS)
@@ -43,6 +44,6 @@ def fit_voice_space(backend: Backend, clips: Iterable[Floats]) -> bytes | None:
     return file.getvalue()
 
 
-def _speech_rows(backend: Backend, samples: Floats) -> Floats:
-    _, blocks = hear_blocks(framed([(SAMPLE_RATE, samples[:, None])]), backend, 0)
+def _speech_rows(networks: Backend, tuning: Tuning, samples: Floats) -> Floats:
+    _, blocks = pool_by_block(frames_of(samples), networks, tuning)
     return np.array(list(blocks.values()))

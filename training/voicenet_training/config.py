@@ -1,10 +1,10 @@
-"""Every setting of a training run. The defaults are those of the shipped model."""
+"""Every setting of a training run. The defaults make a new model from nothing."""
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import (
     BaseModel,
@@ -16,6 +16,7 @@ from pydantic import (
     PositiveInt,
     ValidationError,
     field_validator,
+    model_validator,
 )
 
 from voicenet_edge.errors import UsageError
@@ -36,7 +37,7 @@ class NetworkConfig(_Section):
     kernel: int = Field(default=7, ge=2)
     blocks: PositiveInt = 5
     embedding: PositiveInt = 256
-    teacher_width: PositiveInt = 768  # a run takes it from its teacher
+    teacher_width: PositiveInt = 768  # of the vector from which the teachers are predicted
     dropout: Share = 0.2
     mfcc: bool = True  # off only to measure what the branch contributes
     efficientnet: bool = True  # likewise
@@ -46,18 +47,29 @@ class TeacherConfig(_Section):
     name: str = "facebook/wav2vec2-base-960h"  # on the Hugging Face hub, or a folder
     layers: tuple[PositiveInt, ...] = (1, 2, 3, 4)
     components: PositiveInt = 128  # principal directions in which clips differ
-    delay_steps: NonNegativeInt = 2  # the teacher hears ahead, so the causal student answers late
-    probe_freedom: PositiveFloat = (
-        0.003  # inverse regularisation of the probe behind the soft labels
-    )
+    share: Share = 1.0  # of the clips: a slow teacher can hear only some
+
+
+class FirstTeacherConfig(TeacherConfig):
+    """With the settings that hold for all of them."""
+
+    delay_steps: NonNegativeInt = 2  # a teacher hears ahead, so the causal student answers late
+    probe_freedom: PositiveFloat = 0.003  # inverse regularisation of the probe for gender
 
 
 class DataConfig(_Section):
     channel_views: NonNegativeInt = 4  # stored copies of a clip through other rooms and codecs
-    voice_views: NonNegativeInt = 2  # and with another pitch or vocal tract
-    voice_share: Share = 0.18  # of crops, taken from the latter
+    voice_views: NonNegativeInt = 4  # and in another voice; a low voice has half as many
+    voice_share: Share = 0.42  # of crops, taken from the latter; again half for a low voice
     clean_share: Share = 0.3  # of the other crops, taken from the clip itself
     noise_share: Share = 0.45  # of crops, given a background
+    pace_share: Share = 0.12  # made slower or faster
+    fragment_share: Share = 0.05  # cut down to a word or two
+    gate_share: Share = 0.1  # put through a noise gate
+    overlap_share: Share = 0.07  # given a second voice at once
+    dialogue_share: Share = 0.14  # or before or after their own
+    interruption_share: Share = 0.08  # or a sound there, which may be far louder
+    not_speech_share: Share = 0.24  # of a batch
     colouring: NonNegativeFloat = 0.6  # strength of random equalisation
     synthetic_sounds: PositiveInt = 1200  # tones, hum, wind and tunes that are not speech
     rooms: PositiveInt = 150
@@ -68,21 +80,30 @@ class DataConfig(_Section):
 
 
 class LossConfig(_Section):
-    gender: NonNegativeFloat = 2.5
-    age: NonNegativeFloat = 1.5
-    speech: NonNegativeFloat = 3.0
-    cue: NonNegativeFloat = 0.4
-    frames: NonNegativeFloat = 12.0  # matching the teacher step by step
-    pooled: NonNegativeFloat = 5.0  # and over the crop
-    soft_labels: Share = 0.7  # the teacher's share of an age target
-    teacher_genders: bool = True  # clips with no labels are model-labelled by the teacher
-    age_blur: NonNegativeFloat = 0.15  # spread of an age over its neighbours, as a share of it
-    label_gradient: Share = 1.0  # of the classifier's, reaching the encoder
+    gender: NonNegativeFloat = 3.0
+    child: NonNegativeFloat = 5.0
+    age: NonNegativeFloat = 4.0  # the squared error in scaled years
+    speech: NonNegativeFloat = 6.0
+    evidence: NonNegativeFloat = 1.5  # for speech in the crop as a whole
+    cue: NonNegativeFloat = 1.5
+    overlap: NonNegativeFloat = 3.0
+    music: NonNegativeFloat = 0.7
+    frames: NonNegativeFloat = 10.0  # matching the teachers step by step
+    pooled: NonNegativeFloat = 8.0  # and over the crop
+    soft_labels: Share = 0.7  # the teachers' share of an age target
+    teacher_genders: bool = True  # clips with no gender are model-labelled by the teachers
+    gender_smoothing: Share = 0.015  # about as many self-reported labels do not match the voice
 
 
 class ExportConfig(_Section):
     gender_threshold: Share = 0.85
     age_threshold: Share = 0.65
+    # What a model with all four step heads changes in `voicenet_edge.model.bundle.Tuning`.
+    tuning: dict[str, NonNegativeFloat] = {
+        "loudest_other": 1,
+        "overlap_share": 0.25,
+        "child_seconds": 1.2,
+    }
     range_clips: PositiveInt = 200  # training clips on which the int8 ranges are measured
 
 
@@ -99,10 +120,24 @@ class Config(_Section):
     save_every: PositiveInt = 500
     ages: dict[str, NonNegativeInt] = dict(zip(AgeGroups().names, AgeGroups().starts, strict=True))
     network: NetworkConfig = NetworkConfig()
-    teacher: TeacherConfig = TeacherConfig()
+    distil: bool = True  # off in fine-tuning
+    teacher: FirstTeacherConfig = FirstTeacherConfig()
+    extra_teachers: tuple[TeacherConfig, ...] = ()
     data: DataConfig = DataConfig()
     loss: LossConfig = LossConfig()
     export: ExportConfig = ExportConfig()
+
+    @property
+    def teachers(self) -> tuple[TeacherConfig, ...]:
+        return (self.teacher, *self.extra_teachers) if self.distil else ()
+
+    @model_validator(mode="after")
+    def _check_teachers(self) -> Self:
+        if self.distil and all(teacher.share < 1 for teacher in self.teachers):
+            raise ValueError("one teacher needs a share of 1, to model-label every clip")
+        if not (self.distil or self.start):
+            raise ValueError("without teachers, a run needs a checkpoint to start --from")
+        return self
 
     @property
     def age_groups(self) -> AgeGroups:
@@ -139,8 +174,12 @@ def read_config(path: Path, base: Config | None = None) -> Config:
         raise UsageError(f"cannot read the settings in {path}: {error}") from None
 
 
-def with_options(config: Config, path: Path | None, teacher: str | None) -> Config:
-    """What `--config`, and then `--teacher`, make of `config`."""
+def with_options(config: Config, path: Path | None, teachers: Sequence[str]) -> Config:
+    """What `--config`, and then each `--teacher`, make of `config`."""
     if path:
         config = read_config(path, config)
-    return changed(config, {"teacher": {"name": teacher}}) if teacher else config
+    if not teachers:
+        return config
+    first, *others = teachers
+    extra = [*config.extra_teachers, *({"name": name} for name in others)]
+    return changed(config, {"teacher": {"name": first}, "extra_teachers": extra})

@@ -1,90 +1,147 @@
 """Fits what turns the int8 network's logits into probabilities, and sets the speech threshold."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import minimize
-from scipy.special import log_softmax
 
-from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.corpus.manifest import Clip
-from voicenet_edge.labels import CHILD, GENDERS, AgeGroups
-from voicenet_edge.model.bundle import Calibration
+from voicenet_edge.labels import CHILD
+from voicenet_edge.model.bundle import Bundle
+from voicenet_edge.model.calibration import CONDITIONS, YEAR_SCORES, Classes, Reals, outcomes_of
+from voicenet_edge.model.outputs import YEARS
 
-MOST_CLIPS = 3000
-_CHILD_PRIOR = 0.1
-_PULL = 0.002  # towards no change, so that a handful of speakers cannot bend it far
+MOST_CLIPS = 1500
+_SPEAKERS_WORTH = 3  # a speaker's clips in all their versions, against one clip of theirs
+# In nats: what chance alone gains a correction in about one site of twenty.
+_CHANCE_GAIN = 1.5
 _EVIDENCE_CHOICES = np.geomspace(3, 40, 60)
 _MISS_COST = 2  # against a noise taken for speech
-
-
-def age_priors(ages: AgeGroups) -> dict[str, float]:
-    others = [name for name in ages.names if name != CHILD]
-    share = (1 - _CHILD_PRIOR * (CHILD in ages.names)) / len(others)
-    return {name: _CHILD_PRIOR if name == CHILD else round(share, 6) for name in ages.names}
+_NUDGE = 1e-5
 
 
 class Examples(NamedTuple):
-    logits: NDArray[Any]
-    classes: Sequence[int]
-    speakers: Sequence[str]
+    inputs: Reals
+    possible: NDArray[np.bool_]  # (examples, outcomes): a decade allows ten years
+    weights: Reals  # 1 for each speaker
+    outcomes: Classes
 
 
-def labelled(
-    task: str, clips: Sequence[Clip], logits: Sequence[Floats | None], ages: AgeGroups
-) -> Examples:
-    """The clips that were heard, and whose class is known."""
-    labels = GENDERS if task == "gender" else ages.names
+def examples_for(
+    head: str, bundle: Bundle, clips: Sequence[Clip], inputs: Sequence[Reals | None]
+) -> Examples | None:
+    """The clips that have speech and a label, if they differ in it."""
+    described = bundle.heads[head]
+    years = np.arange(len(described.crowd))
+
+    def possible(clip: Clip) -> NDArray[np.bool_]:
+        if described.crowd and clip.age:
+            return (clip.age.low <= years) & (years < clip.age.high)
+        return np.array([name == clip.truth(head, bundle.ages) for name in described.labels])
+
     known = [
-        (row, labels.index(truth), clip.speaker)
-        for clip, row in zip(clips, logits, strict=True)
-        if row is not None and (truth := clip.truth(task, ages))
+        (row, allowed, clip.speaker)
+        for clip, row in zip(clips, inputs, strict=True)
+        if row is not None and (allowed := possible(clip)).any()
     ]
-    return Examples(np.array([k[0] for k in known]), [k[1] for k in known], [k[2] for k in known])
-
-
-def fit_on_top(base: Calibration, examples: Examples) -> Calibration:
-    """A correction to what `base` gives, which little data leaves near to no change."""
-    scores = examples.logits @ base.weights + base.bias
-    return fit_calibration(examples._replace(logits=scores), slice(None))
-
-
-def chain(first: Calibration, second: Calibration) -> Calibration:
-    weights, bias = np.dot(first.weights, second.weights), np.dot(first.bias, second.weights)
-    return Calibration(weights.round(6).tolist(), (bias + second.bias).round(6).tolist())
-
-
-def fit_calibration(examples: Examples, own: slice, child: int | None = None) -> Calibration:
-    """A scale and a bias for each of a head's `own` logits; classes and speakers count equally.
-
-    The class `child` also weighs the gender logits. Before puberty a voice sounds female to that
-    head, which keeps a man's from passing for a child's on the strength of its corpus.
-    """
-    logits, classes, speakers = examples
-    # A class with no examples is left as it is, and not taught that it never occurs.
-    absent = np.where(np.isin(np.arange(logits[:, own].shape[1]), classes), 0, -1e3)
-    count, truth, clips_of = logits[:, own].shape[1], np.array(classes), Counter(speakers)
+    if len({allowed.tobytes() for _, allowed, _ in known}) < 2:
+        return None
+    rows, allowed_rows, speakers = zip(*known, strict=True)
+    clips_of = Counter(speakers)
     weights = np.array([1 / clips_of[speaker] for speaker in speakers])
-    weights /= np.bincount(truth, weights)[truth]
+    return Examples(
+        np.array(rows), np.array(allowed_rows), weights, outcomes_of(described, bundle.ages)
+    )
 
-    def unpack(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        matrix = np.zeros((logits.shape[1], count))
-        matrix[own] = (np.eye(count) - 1 / count) * np.exp(values[0] + values[2 : count + 2])
-        if child is not None:
-            matrix[:2, child] = values[1], -values[1]
-        return matrix, values[count + 2 :]
 
-    def loss(values: NDArray[np.float64]) -> float:
-        matrix, bias = unpack(values)
-        scores = log_softmax(logits @ matrix + bias + absent, axis=1)
-        fit = -np.average(scores[np.arange(len(truth)), truth], weights=weights)
-        return float(fit + _PULL * (values @ values + 20 * np.square(values[2 : count + 2]).sum()))
+def fit_calibration(head: str, bundle: Bundle, examples: Examples) -> Reals:
+    """From nothing. Each scale and bias may depend on how brief and how narrow the speech was."""
+    outputs, described = bundle.outputs, bundle.heads[head]
+    rows, conditions = np.eye(len(outputs) + 1), np.eye(len(CONDITIONS))
+    bias, always, female = rows[-1], conditions[0], outputs.female_log_odds(rows)
 
-    matrix, bias = unpack(minimize(loss, np.zeros(2 * count + 2)).x)
-    return Calibration(matrix.round(6).tolist(), bias.round(6).tolist())
+    def term(condition: Reals, row: Reals, scores: Reals) -> Reals:
+        return np.asarray(np.einsum("c,r,s->crs", condition, row, scores))
+
+    if described.crowd:
+        child, slope, curvature = np.eye(len(YEAR_SCORES))
+        own = [
+            term(always, rows[outputs.column(head, CHILD)], child),
+            term(always, rows[outputs.column(head, YEARS)], slope),
+        ]
+        biases = [term(always, bias, score) for score in (2 * child, slope, curvature / 2)]
+        start = own[0] + 2 * own[1] - biases[2]
+    else:
+        scores = np.eye(len(described.labels))
+        child = np.array(described.labels) == CHILD
+        each = [
+            term(always, rows[c], s) for c, s in zip(outputs.columns(head), scores, strict=True)
+        ]
+        start = np.sum(each, axis=0)
+        own, biases = [start / 2], [term(always, bias, score / 2) for score in scores]
+    directions = [
+        np.roll(part, shift, 0) for part in own + biases for shift in range(len(CONDITIONS))
+    ]
+    # Before puberty a voice sounds female, which keeps a man's from passing for a child's.
+    directions.append(term(always, female, child / 2))
+    return start + _likeliest_change(start, directions, examples, _SPEAKERS_WORTH)[0]
+
+
+def corrected(calibration: ArrayLike, examples: Examples, freedom: float = 1) -> Reals:
+    """What to add to a calibration so that it fits the examples, as far as they prove the need.
+
+    `freedom` is 1 for a new site, and more for a network that has changed.
+    """
+    start = np.array(calibration)
+    change, gain = _likeliest_change(
+        start, [freedom * d for d in _leeway(start, examples)], examples
+    )
+    return change * max(1 - _CHANCE_GAIN / max(gain, 1e-9), 0)
+
+
+def _leeway(start: Reals, examples: Examples) -> Iterator[Reals]:
+    """How far sites differ, in one deviation: in how sure the model is, and which way it errs."""
+    has_years = len(examples.outcomes.shares) > start.shape[2]
+    scores = np.eye(start.shape[2])
+    for together in (scores[0], 1 - scores[0]) if has_years else (scores.sum(0),):
+        yield 0.2 * start * together
+    for score in (1.5 * scores[0], 0.5 * scores[1]) if has_years else 0.6 * scores:
+        shift = np.zeros_like(start)
+        shift[0, -1] = score
+        yield shift
+
+
+def _likeliest_change(
+    start: Reals, directions: Sequence[Reals], examples: Examples, worth: float = 1
+) -> tuple[Reals, float]:
+    """The sum of `directions`, each with a standard normal prior, and the log-odds that it gains.
+
+    The outcomes are as common as among the examples, so that the fit learns nothing from that, and
+    an outcome with no example is left as it is.
+    """
+    inputs, possible, weights, outcomes = examples
+    spread = possible * outcomes.shares
+    shares = weights @ (spread / spread.sum(1, keepdims=True))
+    base = inputs @ np.concatenate(start)
+    effects = np.stack([inputs @ np.concatenate(direction) for direction in directions], axis=2)
+
+    def surprise(scores: Reals) -> Reals:
+        odds = (outcomes.likelihoods(scores) + 1e-300) * shares
+        return np.asarray(worth * weights * np.log(odds.sum(1) / (odds * possible).sum(1)))
+
+    def loss(amounts: Reals) -> tuple[float, Reals]:
+        each = surprise(scores := base + effects @ amounts)
+        slopes = [
+            (surprise(scores + _NUDGE * unit) - each) / _NUDGE for unit in np.eye(base.shape[1])
+        ]
+        gradient = np.einsum("se,esd->d", slopes, effects) + amounts
+        return float(each.sum() + amounts @ amounts / 2), gradient
+
+    best = minimize(loss, np.zeros(len(directions)), jac=True, method="L-BFGS-B")
+    return np.tensordot(best.x, directions, 1), float(surprise(base).sum() - best.fun)
 
 
 def choose_speech_evidence(speech: Sequence[float], sounds: Sequence[float]) -> float:

@@ -1,27 +1,40 @@
 """What a network makes of a clip, before any calibration."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
-from voicenet_edge.features.framer import framed
+from voicenet_edge.features.framer import Frames, framed
 from voicenet_edge.model.backends import Backend
+from voicenet_edge.model.bundle import Tuning
+from voicenet_edge.model.calibration import Reals, calibration_inputs
+from voicenet_edge.pipeline.decision import conditions_in
 from voicenet_edge.pipeline.pooling import statistics
-from voicenet_edge.pipeline.recording import hear
+from voicenet_edge.pipeline.recording import pool_recording
 
 
 @dataclass(frozen=True)
-class Heard:
+class ClipOutput:
+    """All but the evidence are None where no step was speech."""
+
     evidence: float
-    statistics: Floats | None
-    logits: Floats | None
+    statistics: Floats | None = None
+    logits: Floats | None = None
+    inputs: Reals | None = None  # of a calibration
 
 
-def listen(backend: Backend, samples: Floats) -> Heard:
+def frames_of(samples: Floats) -> list[Frames]:
+    return list(framed([(SAMPLE_RATE, samples[:, None])]))
+
+
+def output_for(frames: Iterable[Frames], networks: Backend, tuning: Tuning) -> ClipOutput:
     """Takes any moment of speech, so that the threshold for speech can be chosen afterwards."""
-    hearing = hear(framed([(SAMPLE_RATE, samples[:, None])]), backend, speech_evidence=-np.inf)
-    if not hearing.tally.speech_seconds:
-        return Heard(0, None, None)
-    row = statistics(hearing.tally.sums[0])
-    return Heard(hearing.evidence, row, backend.classify(row))
+    recording = pool_recording(frames, networks, replace(tuning, speech_evidence=-np.inf))
+    if not recording.tally.speech_seconds:
+        return ClipOutput(0)
+    pooled = statistics(sums := recording.tally.sums[0])
+    logits = networks.classify(pooled)
+    inputs = calibration_inputs(logits, conditions_in(sums, pooled))
+    return ClipOutput(recording.evidence, pooled, logits, inputs)

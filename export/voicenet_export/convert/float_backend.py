@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.model.backends import State
-from voicenet_training.model.network import Classifier, EdgeModel
+from voicenet_training.model.network import SHORTCUT_GAIN, Classifier, EdgeModel
 
 
 class FloatBackend:
@@ -31,14 +31,30 @@ class FloatBackend:
         return logits[0].numpy()
 
 
-@torch.no_grad()
-def folded(classifier: Classifier) -> nn.Sequential:
-    """The same function, with everything linear before the EfficientNet as one small matrix."""
-    exact = copy.deepcopy(classifier).double().eval()
-    width = len(exact.dct) + exact.to_teacher.in_features
-    probes = torch.cat([torch.zeros(1, width), torch.eye(width)]).double()
-    responses = exact.to_map(exact.standardise(exact.fuse(probes)))
-    linear = nn.Linear(width, responses.shape[1])
+class Folded(nn.Module):
+    """A classifier's function, with everything linear before the EfficientNet as one matrix."""
+
+    @torch.no_grad()
+    def __init__(self, classifier: Classifier) -> None:
+        super().__init__()
+        exact = copy.deepcopy(classifier).double().eval()
+        width = len(exact.dct) + exact.to_teacher.in_features
+        probes = torch.cat([torch.zeros(1, width), torch.eye(width)]).double()
+        standard = exact.standardise(exact.fuse(probes))
+        self.layers = nn.Sequential(
+            _linear(exact.to_map(standard)), classifier.body, classifier.heads
+        )
+        self.shortcut = exact.shortcut and _linear(exact.shortcut(standard) * SHORTCUT_GAIN)
+        self.eval()
+
+    def forward(self, statistics: Tensor) -> Tensor:
+        logits: Tensor = self.layers(statistics)
+        return logits + self.shortcut(statistics) if self.shortcut else logits
+
+
+def _linear(responses: Tensor) -> nn.Linear:
+    """From the responses to nothing, and then to each unit vector."""
+    linear = nn.Linear(len(responses) - 1, responses.shape[1])
     linear.bias.copy_(responses[0])
     linear.weight.copy_((responses[1:] - responses[0]).T)
-    return nn.Sequential(linear, classifier.body, classifier.heads).eval()
+    return linear

@@ -12,7 +12,7 @@ from onnxruntime import quantization
 from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.features.mel import STEP_WIDTH, STEPS_PER_BLOCK
 from voicenet_edge.model.backends.onnx import CLASSIFIER_FILE, ENCODER_FILE
-from voicenet_export.convert.float_backend import FloatBackend, folded
+from voicenet_export.convert.float_backend import FloatBackend, Folded
 from voicenet_training.model.network import EdgeModel
 
 Feed = Mapping[str, Floats]
@@ -40,7 +40,7 @@ def to_onnx(
         dynamic_shapes=({1: torch.export.Dim("time")}, [None] * len(names)),
     )
     classifier = trace(
-        folded(model.classifier),
+        Folded(model.classifier),
         (torch.from_numpy(statistics[0])[None],),
         input_names=["statistics"],
         output_names=["logits"],
@@ -52,6 +52,7 @@ def to_onnx(
         }
     # Age rests on small differences that 8 bits lose, so the dense layers stay in float.
     convolutions = [node.name for node in classifier.graph.node if node.op_type == "Conv"]
+    last = [node.name for node in classifier.graph.node if "logits" in node.output]
     return {
         ENCODER_FILE: _quantise(
             encoder, _encoder_feeds(backend, steps), extra_options={"CalibMovingAverage": narrow}
@@ -60,7 +61,7 @@ def to_onnx(
             classifier,
             ({"statistics": row[None]} for row in statistics),
             op_types_to_quantize=["Conv", "Clip", "Add"],
-            nodes_to_exclude=convolutions[-1:],
+            nodes_to_exclude=convolutions[-1:] + last,
         ),
     }
 

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.features.mel import STEP_WIDTH
 from voicenet_edge.model.backends.tflite import ENCODER_STEPS, MODEL_FILE
-from voicenet_export.convert.float_backend import folded
+from voicenet_export.convert.float_backend import Folded
 from voicenet_training.model.network import EdgeModel, Encoder
 
 
@@ -51,7 +51,7 @@ def to_tflite(model: EdgeModel, statistics: Floats, quantise: bool) -> dict[str,
     encoder = _NamedEncoder(model.encoder).eval()
     converter = litert_torch.signature(
         "classify",
-        _NamedClassifier(folded(model.classifier)).eval(),
+        _NamedClassifier(Folded(model.classifier)).eval(),
         sample_kwargs={"statistics": torch.from_numpy(statistics)[None]},
     )
     state = torch.cat(model.encoder.initial_state(1), dim=1)

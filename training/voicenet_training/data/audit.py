@@ -16,19 +16,19 @@ def audit(splits: Splits) -> list[str]:
     rates = [f"at {next(iter(Source(clip.path)), (0,))[0]} Hz" for clip in splits.train]
     corpora = [f"from {clip.corpus or 'no named corpus'}" for clip in splits.train]
     cautions = []
-    for task, labels in (("gender", GENDERS), ("age", splits.ages.names)):
-        train, dev = (_truths(clips, task, splits.ages) for clips in (splits.train, splits.dev))
+    for head, labels in (("gender", GENDERS), ("age", splits.ages.names)):
+        train, dev = (_truths(clips, head, splits.ages) for clips in (splits.train, splits.dev))
         for label in labels:
             if label not in train:
-                cautions.append(f"the {task} group {label} is empty, so this data cannot teach it")
+                cautions.append(f"the {head} group {label} is empty, so this data cannot teach it")
             elif label not in dev:
-                cautions.append(f"the {task} group {label} has no dev speaker to calibrate it")
+                cautions.append(f"the {head} group {label} has no dev speaker to calibrate it")
         cautions += [*_ties(train, corpora), *_ties(train, rates)]
     return cautions
 
 
-def _truths(clips: Sequence[Clip], task: str, ages: AgeGroups) -> list[str | None]:
-    return [clip.truth(task, ages) for clip in clips]
+def _truths(clips: Sequence[Clip], head: str, ages: AgeGroups) -> list[str | None]:
+    return [clip.truth(head, ages) for clip in clips]
 
 
 def _ties(truths: Sequence[str | None], origins: Sequence[str]) -> Iterator[str]:

@@ -10,9 +10,9 @@ import numpy as np
 from voicenet_edge.corpus.acoustics import Sound, read_sounds
 from voicenet_edge.corpus.manifest import Clip, read_manifest
 from voicenet_edge.errors import DataError
-from voicenet_edge.labels import AgeGroups
+from voicenet_edge.labels import HEADS, AgeGroups
 from voicenet_training.config import Config
-from voicenet_training.fine_tuning import DEFAULT
+from voicenet_training.data.sources import Sources
 
 _DEV_SHARE = 0.1  # of speakers, where the manifest names no dev split
 _FEWEST_TO_LEND = 3
@@ -32,21 +32,25 @@ class Splits:
     ages: AgeGroups
 
 
-def read_splits(data: Path, noise: Path | None, config: Config) -> Splits:
+def read_splits(sources: Sources, config: Config) -> Splits:
     ages = config.age_groups
-    train, dev, test = split_clips(read_manifest(data, ages), config)
-    sounds = split_sounds(read_sounds(noise) if noise else [])
+    train, dev, test = split_clips([read_manifest(path, ages) for path in sources.data], config)
+    by_manifest = [split_sounds(read_sounds(path)) for path in sources.noise]
+    sounds = [[sound for parts in by_manifest for sound in parts[n]] for n in range(3)]
     check_files(
         [clip.path for clip in (*train, *dev, *test)] + [s.path for part in sounds for s in part]
     )
-    for name, clips in (("train", train), ("dev", dev)):
-        known = [any(c.truth(task, ages) for c in clips) for task in ("gender", "age")]
-        if not (any if config.start == DEFAULT and ages == AgeGroups() else all)(known):
+    return Splits(train, dev, test, sounds[0], sounds[1], sounds[2], ages)
+
+
+def check_labels(splits: Splits, inherits_calibration: bool) -> None:
+    for name, clips in (("train", splits.train), ("dev", splits.dev)):
+        known = [any(clip.truth(head, splits.ages) for clip in clips) for head in HEADS]
+        if not (any if inherits_calibration else all)(known):
             raise DataError(
                 f"the {name} split has too few speakers with labels: training needs genders and "
-                f"ages, and --from default needs either"
+                f"ages, and --from a calibrated checkpoint needs either"
             )
-    return Splits(train, dev, test, *sounds, ages)
 
 
 def check_files(paths: Sequence[Path]) -> None:
@@ -72,13 +76,29 @@ def stated_splits(clips: Sequence[Clip]) -> dict[str, str]:
     return split_of
 
 
-def split_clips(clips: Sequence[Clip], config: Config) -> tuple[list[Clip], list[Clip], list[Clip]]:
-    """Train, dev and test. Training speakers are lent to age groups that dev lacks."""
-    split_of, data = stated_splits(clips), config.data
-    dev_share = 0 if "dev" in split_of.values() else _DEV_SHARE
-    test_share = 0 if split_of else data.test_share
+def split_clips(
+    manifests: Sequence[Sequence[Clip]], config: Config
+) -> tuple[list[Clip], list[Clip], list[Clip]]:
+    """Train, dev and test. A further manifest does not move the speakers of the earlier ones."""
+    clips = [clip for manifest in manifests for clip in manifest]
+    split_of, settled = stated_splits(clips), {""}
+    for manifest in manifests:
+        _hold_out([clip for clip in manifest if clip.speaker not in settled], split_of, config)
+        settled |= {clip.speaker for clip in manifest}
+    train, dev, test = (
+        [clip for clip in clips if split_of.get(clip.speaker, "train") == name]
+        for name in ("train", "dev", "test")
+    )
+    return train, dev, test
+
+
+def _hold_out(clips: Sequence[Clip], split_of: dict[str, str], config: Config) -> None:
+    """Makes the splits that the clips lack, and lends speakers to age groups that dev lacks."""
+    stated, data = {split_of.get(clip.speaker) for clip in clips} - {None}, config.data
+    dev_share = 0 if "dev" in stated else _DEV_SHARE
+    test_share = 0 if stated else data.test_share
     members: dict[str | None, list[str]] = defaultdict(list)
-    for speaker, clip in sorted({clip.speaker: clip for clip in clips if clip.speaker}.items()):
+    for speaker, clip in sorted({clip.speaker: clip for clip in clips}.items()):
         members[config.age_groups.name_of(clip.age)].append(speaker)
     rng = np.random.default_rng(config.seed)
     for group, speakers in members.items():
@@ -90,11 +110,6 @@ def split_clips(clips: Sequence[Clip], config: Config) -> tuple[list[Clip], list
         lent += ["test"] * round(test_share * len(free))
         for index, name in zip(rng.permutation(len(free)), lent, strict=False):
             split_of[free[index]] = name
-    train, dev, test = (
-        [clip for clip in clips if split_of.get(clip.speaker, "train") == name]
-        for name in ("train", "dev", "test")
-    )
-    return train, dev, test
 
 
 def split_sounds(sounds: Sequence[Sound]) -> tuple[list[Sound], list[Sound], list[Sound]]:

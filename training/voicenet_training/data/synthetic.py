@@ -12,9 +12,12 @@ _LENGTH = 4 * SAMPLE_RATE
 _TIME = np.arange(_LENGTH) / SAMPLE_RATE
 
 
-def synthetic_sound(rng: _Rng) -> Floats:
-    """Four seconds of noise, wind, hum, ringing, a siren, drums, a tune or a band."""
-    makers = (_noise, _noise, _wind, _hum, _ringing, _siren, _drums, _tune, _tune, _band, _band)
+def synthetic_sound(rng: _Rng, is_music: bool | None = None) -> Floats:
+    """Four seconds of a tune or a band; or of noise, wind, hum, ringing, a siren or an engine."""
+    if is_music is None:
+        is_music = rng.random() < 0.4
+    noises = (_noise, _noise, _wind, _hum, _ringing, _siren, _knocks, _engine, _engine)
+    makers = (_tune, _band) if is_music else noises
     wave = makers[rng.integers(len(makers))](rng)
     wave = wave / (wave.std() + 1e-9) + _noise(rng) * 10 ** rng.uniform(-5, -1)
     return np.asarray(0.1 * wave, np.float32)
@@ -71,7 +74,18 @@ def _siren(rng: _Rng) -> _Wave:
     return _oscillate(_log_uniform(rng, 200, 1500) * 2 ** (sweep * rng.random()), _timbre(rng))
 
 
-def _drums(rng: _Rng) -> _Wave:
+def _engine(rng: _Rng) -> _Wave:
+    """A saw or a motor: harmonics that wander through fixed resonances, much as a voice's do."""
+    hz = _log_uniform(rng, 50, 350) * np.exp(_wander(rng, int(rng.integers(2, 12))) * 0.2)
+    wave = _oscillate(hz, np.ones(60)) + _noise(rng) * _log_uniform(rng, 0.3, 8)
+    peaks = (
+        signal.iirpeak(_log_uniform(rng, 200, 4000), rng.uniform(1, 8), SAMPLE_RATE)
+        for _ in range(3)
+    )
+    return np.asarray(sum(signal.lfilter(*peak, wave) * rng.random() for peak in peaks))
+
+
+def _knocks(rng: _Rng) -> _Wave:
     wave, beat = np.zeros(_LENGTH), int(SAMPLE_RATE * _log_uniform(rng, 0.1, 0.6))
     kit = [
         source * np.exp(-_TIME / _log_uniform(rng, 0.005, 0.15))
@@ -100,5 +114,5 @@ def _tune(rng: _Rng) -> _Wave:
 
 
 def _band(rng: _Rng) -> _Wave:
-    parts = [_tune(rng) for _ in range(rng.integers(1, 4))] + [_drums(rng)]
+    parts = [_tune(rng) for _ in range(rng.integers(1, 4))] + [_knocks(rng)]
     return np.asarray(sum(part / (part.std() + 1e-9) * rng.uniform(0.2, 1) for part in parts))

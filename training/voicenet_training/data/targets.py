@@ -1,63 +1,60 @@
 """What the labels ask of the model, and how often each clip is drawn."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr
+from scipy.special import expit
 
 from voicenet_edge.corpus.manifest import Clip
-from voicenet_edge.labels import CHILD, GENDERS, AgeGroups, AgeRange
-from voicenet_training.data.augment import Voice
+from voicenet_edge.labels import CHILDHOOD_YEARS, AgeGroups
+from voicenet_edge.model.outputs import scaled_years
+from voicenet_training.data.voices import Edit
+
+_FULL_SECONDS = 2.5  # a shorter clip is drawn less often, or single words would crowd out the rest
 
 
 @dataclass(frozen=True)
-class Labels:
-    """Distributions over the classes, all zero where unknown, and the age groups not ruled out."""
+class Targets:
+    """Two probabilities and the scaled years. NaN is not known."""
 
-    gender: NDArray[np.float64]
-    age: NDArray[np.float64]
-    possible_ages: NDArray[np.bool_]
+    female: float = math.nan
+    child: float = math.nan
+    years: float = math.nan
+    years_weight: float = 1.0
 
-    def after(self, voice: Voice, ages: AgeGroups) -> "Labels":
-        """The labels that still hold once the voice has been edited."""
-        child = np.array(ages.names) == CHILD
-        if voice == Voice.SAME:
+    def after(self, edit: Edit) -> "Targets":
+        """Those that still hold once the voice has been edited."""
+        if edit == Edit.NONE:
             return self
-        if voice == Voice.STRAINED:
-            return replace(self, age=0 * self.age, possible_ages=self.possible_ages & ~child)
-        possible = child if voice == Voice.CHILD and child.any() else ~child
-        return Labels(0 * self.gender, 0 * self.age, possible)
+        if edit == Edit.MANNER:
+            return replace(self, years=math.nan)
+        return Targets(child=float(edit == Edit.CHILD))
 
 
-def labels_of(clip: Clip, ages: AgeGroups, blur: float, unknown_is_not_child: bool) -> Labels:
-    child = np.array(ages.names) == CHILD
-    group = ages.name_of(clip.age)
+def targets_of(clip: Clip, ages: AgeGroups, unknown_is_not_child: bool) -> Targets:
     # Before puberty a voice says little of gender, and the product gives a child no such label.
-    gender = np.array([clip.truth("gender", ages) == name for name in GENDERS], float)
-    if clip.age is None:
-        return Labels(gender, np.zeros(len(child)), ~(child & unknown_is_not_child))
-    if group is None:
-        return Labels(gender, np.zeros(len(child)), np.array(ages.overlapping(clip.age)))
-    if group == CHILD:
-        return Labels(gender, child.astype(float), child)
-    return Labels(gender, _blurred(clip.age, ages, blur), ~child)
+    gender, age = clip.truth("gender", ages), clip.age
+    female = float(gender == "female") if gender else math.nan
+    if age is None:
+        return Targets(female, 0 if unknown_is_not_child else math.nan)
+    if age.low < CHILDHOOD_YEARS < age.high:
+        return Targets(female)
+    years = float(scaled_years(age.middle)) if age.low >= CHILDHOOD_YEARS else math.nan
+    # No voice breaks on a birthday.
+    return Targets(female, float(expit(CHILDHOOD_YEARS - age.middle)), years)
 
 
-def _blurred(age: AgeRange, ages: AgeGroups, blur: float) -> NDArray[np.float64]:
-    """Ages are ordered, so someone of 55 is also partly an example of a senior."""
-    years = (age.low + min(age.high, age.low + 30)) / 2
-    starts = np.array(ages.starts, float)
-    starts[: 1 + (ages.names[0] == CHILD)] = -np.inf
-    return np.asarray(np.diff(ndtr((starts - years) / (blur * years + 1e-6)), append=1))
-
-
-def sampling_weights(clips: Sequence[Clip], ages: AgeGroups, balance: float) -> NDArray[np.float64]:
+def sampling_weights(
+    clips: Sequence[Clip], seconds: NDArray[np.float64], ages: AgeGroups, balance: float
+) -> NDArray[np.float64]:
     """By speaker, so that prolific ones do not dominate, then towards rare ages and genders."""
     clips_of = Counter(clip.speaker for clip in clips)
     weights = np.array([clips_of[clip.speaker] ** -0.75 if clip.speaker else 0.5 for clip in clips])
+    weights *= np.minimum(seconds / _FULL_SECONDS, 1)
     for keys in ([ages.name_of(clip.age) for clip in clips], [clip.gender for clip in clips]):
         groups = [
             np.array([key == name for key in keys]) for name in sorted(filter(None, set(keys)))

@@ -13,11 +13,13 @@ from accelerate import Accelerator, InitProcessGroupKwargs
 from accelerate.utils import send_to_device
 from torch import Tensor
 from torch.optim.swa_utils import AveragedModel
+from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from voicenet_training.checkpoint import read_tensors, write_tensors
 from voicenet_training.config import Config
-from voicenet_training.data.batches import Batches, Material
+from voicenet_training.data.batches import Batches
+from voicenet_training.data.material import Material
 from voicenet_training.loop.curves import plot_curves
 from voicenet_training.loop.objective import Objective
 from voicenet_training.loop.optimiser import make_optimisers
@@ -25,6 +27,7 @@ from voicenet_training.model.network import EdgeModel
 
 PROGRESS_FILE = "progress.safetensors"
 _WARM_UP_SHARE = 0.04
+_LOADERS_FOR_A_GPU = 4  # on a CPU they would only take its cores
 
 
 def make_accelerator() -> Accelerator:
@@ -52,16 +55,20 @@ def fit(
     history = progress.restore()
     done = int(history[-1]["step"]) if history else 0
     prepared, *steppers = accelerator.prepare(objective, *optimisers)
-    batches = Batches(material, config)
+    processes = accelerator.num_processes
+    indices = range(
+        done * processes + accelerator.process_index, config.steps * processes, processes
+    )
+    workers = 0 if accelerator.device.type == "cpu" else _LOADERS_FOR_A_GPU
+    loader = DataLoader(Batches(material, config), None, sampler=indices, num_workers=workers)
     recent: dict[str, list[float]] = defaultdict(list)
     hidden = None if accelerator.is_main_process else True
     bar = tqdm(range(done, config.steps), "training", config.steps, initial=done, disable=hidden)
-    for step in bar:
-        index = step * accelerator.num_processes + accelerator.process_index
+    for step, index, batch in zip(bar, indices, loader, strict=True):
         torch.manual_seed(config.seed + index)  # so that a resumed run drops out the same units
         for group in (group for optimiser in optimisers for group in optimiser.param_groups):
             group["lr"] = config.learning_rate * _schedule((step + 1) / (config.steps + 1))
-        losses = prepared(send_to_device(batches[index], accelerator.device))
+        losses = prepared(send_to_device(batch, accelerator.device))
         accelerator.backward(sum(losses.values()))
         accelerator.clip_grad_norm_(objective.parameters(), 5)
         for stepper in steppers:
@@ -78,7 +85,7 @@ def fit(
                 history.append({"step": step + 1, **means, **scores})
                 progress.save(history)
                 plot_curves(history, folder)
-                figures = ", ".join(f"{name} {value:.1%}" for name, value in scores.items())
+                figures = ", ".join(f"{name} {value:.3f}" for name, value in scores.items())
                 bar.write(f"step {step + 1} of {config.steps}: {figures}", sys.stderr)
     return _inside(averaged).cpu()
 

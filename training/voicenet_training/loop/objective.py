@@ -1,34 +1,34 @@
-"""The losses that one batch gives: from its labels, and from a teacher or the starting model."""
+"""The losses that one batch gives: from its labels, and from teachers or the starting model."""
 
 import copy
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from voicenet_edge.labels import CHILD
+from voicenet_edge.model.bundle import Tuning
+from voicenet_edge.model.outputs import CUE, SPEECH, YEARS, by_step_head
 from voicenet_training.config import Config
 from voicenet_training.data.batches import Batch
 from voicenet_training.model.network import EdgeModel, pool
-from voicenet_training.teachers.distillation import Lesson
 
-_GENDER_SMOOTHING = 0.03  # about as many self-reported labels do not match the voice
 _FEWEST_STEPS = 3
+_WORD_STEPS = 6
+_AIM = Tuning(speech_evidence=7)
 
 
 class _Pass(NamedTuple):
     """`step_logits` has every row; the rest have those with a voice."""
 
     embedding: Tensor
-    step_logits: Tensor
+    step_logits: dict[str, Tensor]
     fused: Tensor
-    logits: Tensor
-
-
-class _Advice(NamedTuple):
-    gender: Tensor  # targets
-    age_logits: Tensor
-    losses: dict[str, Tensor]
+    female: Tensor  # log-odds
+    child: Tensor  # likewise
+    years: Tensor
 
 
 class Objective(nn.Module):
@@ -41,29 +41,22 @@ class Objective(nn.Module):
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         """Each loss, already weighted."""
         own = self._run(self.model, batch)
-        heard = (batch.pooling.sum(1) > _FEWEST_STEPS).float()
-        advice, spoken = self._advise(batch, own, heard), batch.speech[: len(heard)]
-        gender = advice.gender * (1 - 2 * _GENDER_SMOOTHING)
-        gender = gender + _GENDER_SMOOTHING * advice.gender.sum(1, keepdim=True)
-        soft_age = (advice.age_logits - 50 * (1 - batch.possible_ages)).softmax(1)
-        share = self._weights.soft_labels * batch.unedited[:, None]
-        age = batch.age * (1 - share) + soft_age * share
-        log_age = own.logits[:, 2:].log_softmax(1)
-        # Where only some groups are ruled out, the others together should get everything.
-        ruled_out = -(log_age - 50 * (1 - batch.possible_ages)).logsumexp(1) * (1 - age.sum(1))
-        cue = functional.binary_cross_entropy_with_logits(
-            own.step_logits[: len(heard), :, 1], gender[:, :1].expand_as(spoken), reduction="none"
-        )
+        has_voice = (batch.pooling.sum(1) > _FEWEST_STEPS).float()
+        targets = self._targets(batch)
+        step_targets = {**batch.step_targets, CUE: self._smoothed(batch.step_targets[CUE])}
+        years_weights = has_voice * targets["years_weight"] * ~targets["years"].isnan()
         losses = {
-            "gender": _mean(-(gender * own.logits[:, :2].log_softmax(1)).sum(1), heard),
-            "age": _mean(ruled_out - (age * log_age).sum(1), heard),
-            "speech": functional.binary_cross_entropy_with_logits(
-                own.step_logits[..., 0], batch.speech
-            ),
-            "cue": _mean(cue, spoken * gender.sum(1, keepdim=True)),
-            **advice.losses,
+            "gender": _surprise(own.female, self._smoothed(targets["female"]), has_voice),
+            "child": _surprise(own.child, targets["child"], has_voice),
+            "age": _mean((own.years - targets["years"].nan_to_num()).square(), years_weights),
+            **{name: _surprise(own.step_logits[name], step_targets[name]) for name in step_targets},
+            "evidence": _evidence_loss(own.step_logits[SPEECH], step_targets[SPEECH]),
+            **self._further_losses(batch, own, has_voice),
         }
         return {name: loss * getattr(self._weights, name) for name, loss in losses.items()}
+
+    def _smoothed(self, female: Tensor) -> Tensor:
+        return female + self._weights.gender_smoothing * (1 - 2 * female)
 
     def _run(self, model: EdgeModel, batch: Batch) -> _Pass:
         encoder, classifier, voiced = model.encoder, model.classifier, len(batch.pooling)
@@ -72,54 +65,89 @@ class Objective(nn.Module):
         with torch.autocast(embedding.device.type, enabled=False):  # variances cancel in halves
             pooled = pool(batch.steps[:voiced], embedding, batch.pooling)
         fused = classifier.fuse(pooled)
-        logits = classifier.decide(torch.lerp(fused.detach(), fused, self._weights.label_gradient))
-        return _Pass(embedding, step_logits.float(), fused, logits.float())
+        logits, outputs = classifier.decide(fused).float(), model.outputs
+        child, years = (logits[:, outputs.column("age", name)] for name in (CHILD, YEARS))
+        female = outputs.female_log_odds(logits)
+        return _Pass(embedding, by_step_head(step_logits.float()), fused, female, child, years)
 
-    def _advise(self, batch: Batch, own: _Pass, heard: Tensor) -> _Advice:
-        raise NotImplementedError
+    def _targets(self, batch: Batch) -> dict[str, Tensor]:
+        return batch.targets
+
+    def _further_losses(self, batch: Batch, own: _Pass, has_voice: Tensor) -> dict[str, Tensor]:
+        return {}
 
 
 class Distillation(Objective):
-    to_vector: Tensor
-    to_age: Tensor
+    """The student predicts each teacher step by step, and its mean over the crop."""
 
-    def __init__(self, config: Config, lesson: Lesson) -> None:
-        super().__init__(EdgeModel(config.network, len(config.ages)), config)
-        self.to_steps = nn.Linear(config.network.embedding, len(lesson.to_vector))
-        self.register_buffer("to_vector", torch.from_numpy(lesson.to_vector), persistent=False)
-        self.register_buffer("to_age", torch.from_numpy(lesson.to_age), persistent=False)
+    def __init__(self, model: EdgeModel, config: Config, widths: Sequence[int]) -> None:
+        super().__init__(model, config)
+        network = config.network
+        self.to_steps = nn.ModuleList(nn.Linear(network.embedding, width) for width in widths)
+        self.to_means = nn.ModuleList(nn.Linear(network.teacher_width, width) for width in widths)
+        for layer in (*self.to_steps, *self.to_means):  # so that they leave a trained start alone
+            for parameter in layer.parameters():
+                nn.init.zeros_(parameter)
 
-    def _advise(self, batch: Batch, own: _Pass, heard: Tensor) -> _Advice:
-        with torch.autocast(heard.device.type, enabled=False):
-            taught = (batch.pooling[..., None] * batch.teacher).sum(1)
-            taught = taught / batch.pooling.sum(1, keepdim=True).clamp(min=1e-3)
-            age_logits = taught @ self.to_age[:-1] + self.to_age[-1]
-        same, vector = heard * batch.unedited, own.fused[:, -self.to_vector.shape[1] :]
-        frames = (self.to_steps(own.embedding) - batch.teacher).square().mean(2)
-        losses = {
-            "frames": _mean(frames, batch.speech[: len(heard)] * same[:, None]),
-            "pooled": _mean((vector - taught @ self.to_vector).square().mean(1), same),
+    def _further_losses(self, batch: Batch, own: _Pass, has_voice: Tensor) -> dict[str, Tensor]:
+        vector = self.model.classifier.teacher_part(own.fused)
+        shares = batch.pooling / batch.pooling.sum(1, keepdim=True).clamp(min=1e-3)
+        frames, pooled = [], []
+        for steps, to_steps, to_mean in zip(
+            batch.teachers, self.to_steps, self.to_means, strict=True
+        ):
+            frames.append((to_steps(own.embedding) - steps).square().mean(2))
+            pooled.append((to_mean(vector) - (shares[..., None] * steps).sum(1)).square().mean(1))
+        taught = torch.stack(batch.taught)
+        return {
+            "frames": _mean(torch.stack(frames), taught),
+            "pooled": _mean(torch.stack(pooled), has_voice * (taught.sum(2) > 0)),
         }
-        return _Advice(batch.gender, age_logits, losses)
 
 
 class FineTuning(Objective):
     """A frozen copy of the starting model keeps what a little new data would let it forget."""
 
-    def __init__(self, config: Config, start: EdgeModel) -> None:
-        super().__init__(start, config)
-        self.anchor = copy.deepcopy(start).eval().requires_grad_(False)
-        for layer in start.modules():
+    def __init__(self, model: EdgeModel, config: Config) -> None:
+        super().__init__(model, config)
+        self.anchor = copy.deepcopy(model).eval().requires_grad_(False)
+        for layer in model.modules():
             # A few voices in one room must not become the measure of all sound.
             if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
                 layer.eval()
 
-    def _advise(self, batch: Batch, own: _Pass, heard: Tensor) -> _Advice:
+    def _targets(self, batch: Batch) -> dict[str, Tensor]:
         with torch.no_grad():
             before = self._run(self.anchor, batch)
-        unlabelled = (1 - batch.gender.sum(1, keepdim=True)) * batch.unedited[:, None]
-        gender = batch.gender + unlabelled * before.logits[:, :2].softmax(1)
-        return _Advice(gender, before.logits[:, 2:], {})
+        targets, share = dict(batch.targets), self._weights.soft_labels
+        for name, guess, weight in (
+            ("female", before.female.sigmoid(), 0),
+            ("child", before.child.sigmoid(), share),
+            ("years", before.years, share),
+        ):
+            label = targets[name]
+            blend = torch.where(label.isnan(), guess, label.lerp(guess, weight))
+            targets[name] = torch.where(batch.unedited > 0, blend, label)
+        return targets
+
+
+def _evidence_loss(logits: Tensor, speech: Tensor) -> Tensor:
+    """The runtime's rule, made smooth: a word must gather the evidence, and a laugh must not."""
+    each = torch.sigmoid(3 * logits) * (logits.clamp(0, _AIM.surest_step) - _AIM.lukewarm_step)
+    margins = (each.sum(1) - _AIM.speech_evidence) / 3
+    steps = speech.sum(1)
+    # A long false run would otherwise outweigh many short ones.
+    return _surprise(
+        margins.asinh() * 2, (steps > 0).float(), (steps == 0) | (steps >= _WORD_STEPS)
+    )
+
+
+def _surprise(logits: Tensor, targets: Tensor, weights: Tensor | float = 1.0) -> Tensor:
+    """Cross-entropy where the target is known."""
+    each = functional.binary_cross_entropy_with_logits(
+        logits, targets.nan_to_num(), reduction="none"
+    )
+    return _mean(each, weights * ~targets.isnan())
 
 
 def _mean(values: Tensor, weights: Tensor) -> Tensor:

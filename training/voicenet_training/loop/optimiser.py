@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 _MOMENTUM = 0.95
+_FEWEST_ROWS = 4  # which leaves out the depthwise convolutions and the step heads
 # The quintic Newton-Schulz iteration of Jordan et al., "Muon: an optimizer for hidden layers".
 _COEFFICIENTS, _ITERATIONS = (3.4445, -4.7750, 2.0315), 5
 
@@ -42,12 +43,14 @@ def _orthogonalise(matrix: Tensor) -> Tensor:
 
 
 def make_optimisers(
-    whole: nn.Module, encoder: nn.Module, muon: bool, weight_decay: float
+    objective: nn.Module, encoder: nn.Module, muon: bool, weight_decay: float
 ) -> list[torch.optim.Optimizer]:
-    matrices = [p for p in encoder.parameters() if muon and p.ndim > 1 and min(p.shape[:2]) > 2]
+    matrices = [
+        p for p in encoder.parameters() if muon and p.ndim > 1 and min(p.shape[:2]) > _FEWEST_ROWS
+    ]
     rest = [
         p
-        for p in whole.parameters()
+        for p in objective.parameters()
         if p.requires_grad and not any(p is matrix for matrix in matrices)
     ]
     groups: list[dict[str, Any]] = [

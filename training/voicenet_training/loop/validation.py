@@ -7,9 +7,12 @@ import torch
 from torch import Tensor
 
 from voicenet_edge.corpus.manifest import Clip
+from voicenet_edge.evaluation.metrics import correlation, mean_recall
 from voicenet_edge.features import mel
-from voicenet_edge.labels import GENDERS, AgeGroups
-from voicenet_training.data.views import Halves
+from voicenet_edge.labels import CHILDHOOD_YEARS, AgeGroups
+from voicenet_edge.model.outputs import SPEECH, YEARS, by_step_head
+from voicenet_training.cache import Halves
+from voicenet_training.data.views import ViewMaker
 from voicenet_training.model.network import EdgeModel, pool
 
 
@@ -20,22 +23,27 @@ def run_clip(model: EdgeModel, log_mel: Halves) -> tuple[Tensor, Tensor]:
     steps = torch.from_numpy(mel.normalise(np.exp(log_mel, dtype=np.float32))[0])
     steps = steps[None].to(device)
     embedding, step_logits, *_ = model.encoder(steps, model.encoder.initial_state(1))
-    logits: Tensor = model.classifier(pool(steps, embedding, (step_logits[..., 0] > 0) + 1e-4))
-    return logits[0].cpu(), step_logits[0, :, 0].float().sigmoid().cpu()
+    speech = by_step_head(step_logits)[SPEECH]
+    logits: Tensor = model.classifier(pool(steps, embedding, (speech > 0) + 1e-4))
+    return logits[0].cpu(), speech[0].float().sigmoid().cpu()
 
 
 def validate(
-    model: EdgeModel, clips: Sequence[Clip], log_mels: Sequence[Halves], ages: AgeGroups
+    model: EdgeModel, clips: Sequence[Clip], maker: ViewMaker, ages: AgeGroups
 ) -> dict[str, float]:
-    logits = torch.stack([run_clip(model, log_mel)[0] for log_mel in log_mels]).numpy()
-    scores = {}
-    for task, names, columns in (
-        ("gender", GENDERS, logits[:, :2]),
-        ("age", ages.names, logits[:, 2:]),
-    ):
-        truth = [clip.truth(task, ages) for clip in clips]
-        known, guessed = np.array(truth), np.array(names)[columns.argmax(1)]
-        recalls = [np.mean(guessed[known == name] == name) for name in names if name in truth]
-        if recalls:
-            scores[f"dev {task} UAR"] = float(np.mean(recalls))
-    return scores
+    logits = torch.stack([run_clip(model, maker.views(c).log_mel[0])[0] for c in clips]).numpy()
+    guesses = np.where(model.outputs.female_log_odds(logits) > 0, "female", "male")
+    years = logits[:, model.outputs.column("age", YEARS)]
+    genders = [
+        (t, g) for c, g in zip(clips, guesses, strict=True) if (t := c.truth("gender", ages))
+    ]
+    grown = [
+        (clip.age.middle, guess)
+        for clip, guess in zip(clips, years, strict=True)
+        if clip.age and clip.age.low >= CHILDHOOD_YEARS
+    ]
+    scores = {
+        "dev gender UAR": mean_recall(genders),
+        "dev correlation of years": correlation(grown),
+    }
+    return {name: score for name, score in scores.items() if not np.isnan(score)}

@@ -4,10 +4,12 @@ import torch
 from torch import Tensor, nn
 
 from voicenet_edge.features.mel import FRAMES_PER_STEP, MEL_BANDS, MFCC_COUNT, dct_basis
+from voicenet_edge.model.outputs import STEP_HEADS, Outputs
 from voicenet_edge.pipeline.pooling import VARIANCE_FLOOR
 from voicenet_training.config import NetworkConfig
 from voicenet_training.model.efficientnet import efficientnet_lite, pointwise
 
+SHORTCUT_GAIN = 0.05  # it sums 808 values, so at the shared learning rate it would thrash
 _MAP_SIDE = 16
 _LITE_BLOCKS = ((1, 8, 3, 1), (4, 16, 3, 2), (4, 24, 3, 2), (4, 24, 3, 1))
 _LITE_STEM, _LITE_WIDTH = 16, 128
@@ -39,9 +41,9 @@ def _as_steps(image: Tensor) -> Tensor:
 
 
 class Encoder(nn.Module):
-    """Log-mel steps to an embedding, a speech logit and a rough gender cue for each step."""
+    """Log-mel steps to an embedding, and the logits of the step heads, for each step."""
 
-    def __init__(self, config: NetworkConfig) -> None:
+    def __init__(self, config: NetworkConfig, step_heads: int) -> None:
         super().__init__()
         self._state_shape = (config.kernel - 1, config.width)
         self.stem = pointwise(MEL_BANDS * FRAMES_PER_STEP, config.width)
@@ -49,14 +51,14 @@ class Encoder(nn.Module):
             _CausalBlock(config.width, config.hidden, config.kernel) for _ in range(config.blocks)
         )
         self.embed = pointwise(config.width, config.embedding)
-        self.heads = nn.Conv2d(config.embedding, 2, 1)
+        self.heads = nn.Conv2d(config.embedding, step_heads, 1)
 
     def initial_state(self, batch: int) -> list[Tensor]:
         device = self.heads.weight.device
         return [torch.zeros(batch, *self._state_shape, device=device) for _ in self.blocks]
 
     def forward(self, steps: Tensor, state: list[Tensor]) -> tuple[Tensor, ...]:
-        """Returns the embedding, the two logits, then the next state; all (batch, time, width)."""
+        """Returns the embedding, the logits, then the next state; all (batch, time, width)."""
         hidden = self.stem(_as_image(steps))
         following = []
         for block, memory in zip(self.blocks, state, strict=True):
@@ -71,7 +73,7 @@ class Classifier(nn.Module):
 
     dct: Tensor
 
-    def __init__(self, config: NetworkConfig, age_groups: int) -> None:
+    def __init__(self, config: NetworkConfig, outputs: Outputs) -> None:
         super().__init__()
         self.register_buffer("dct", torch.from_numpy(dct_basis()) * config.mfcc, persistent=False)
         self.to_teacher = nn.Linear(2 * config.embedding, config.teacher_width)
@@ -83,28 +85,38 @@ class Classifier(nn.Module):
             else efficientnet_lite(_MAP_SIDE, _LITE_STEM, _LITE_BLOCKS, _LITE_WIDTH)
         )
         self.dropout = nn.Dropout(config.dropout)
-        self.heads = nn.Linear(_LITE_WIDTH if config.efficientnet else _MAP_SIDE**2, 2 + age_groups)
+        self.heads = nn.Linear(_LITE_WIDTH if config.efficientnet else _MAP_SIDE**2, len(outputs))
+        # Age rests on small differences, which a straight line keeps best. Format 1 has none.
+        self.shortcut = (
+            nn.Linear(self.to_map.in_features, len(outputs)) if outputs.has_years else None
+        )
+        for parameter in self.shortcut.parameters() if self.shortcut else ():
+            nn.init.zeros_(parameter)
 
     def fuse(self, pooled: Tensor) -> Tensor:
-        """The MFCCs of the mean log-mel frame, joined to the estimate of the teacher's vector."""
+        """The MFCCs of the mean log-mel frame, joined to the vector that predicts the teachers."""
         mfcc = pooled[:, :MEL_BANDS] @ self.dct
         return torch.cat([mfcc, self.to_teacher(pooled[:, MEL_BANDS:])], dim=1)
 
+    def teacher_part(self, fused: Tensor) -> Tensor:
+        return fused[:, MFCC_COUNT:]
+
     def decide(self, fused: Tensor) -> Tensor:
-        hidden = self.body(self.to_map(self.dropout(self.standardise(fused))))
-        logits: Tensor = self.heads(self.dropout(hidden))
-        return logits
+        standard = self.dropout(self.standardise(fused))
+        logits: Tensor = self.heads(self.dropout(self.body(self.to_map(standard))))
+        return logits + self.shortcut(standard) * SHORTCUT_GAIN if self.shortcut else logits
 
     def forward(self, pooled: Tensor) -> Tensor:
-        """The two gender logits, then one for each age group."""
         return self.decide(self.fuse(pooled))
 
 
 class EdgeModel(nn.Module):
-    def __init__(self, config: NetworkConfig, age_groups: int) -> None:
+    def __init__(self, config: NetworkConfig, outputs: Outputs) -> None:
         super().__init__()
-        self.encoder = Encoder(config)
-        self.classifier = Classifier(config, age_groups)
+        self.outputs = outputs
+        # Format 1 had neither years nor the last two step heads.
+        self.encoder = Encoder(config, len(STEP_HEADS) if outputs.has_years else 2)
+        self.classifier = Classifier(config, outputs)
 
 
 def pool(steps: Tensor, embedding: Tensor, weights: Tensor) -> Tensor:

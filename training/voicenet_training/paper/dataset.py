@@ -17,9 +17,9 @@ from voicenet_edge.corpus.manifest import Clip
 from voicenet_edge.errors import UsageError
 from voicenet_edge.features import mfcc
 from voicenet_edge.labels import GENDERS, AgeGroups
-from voicenet_training.cache import cached, digest
+from voicenet_training.cache import cached, code_digest, digest
 from voicenet_training.config import TeacherConfig
-from voicenet_training.data.views import read_speech
+from voicenet_training.data.clips import read_speech
 from voicenet_training.paper.features import LayerMeans, dominant_frequencies
 
 Indices = NDArray[np.intp]
@@ -68,9 +68,8 @@ def extract(clips: Sequence[Clip], teacher: TeacherConfig, cache: Path) -> NDArr
         layout = [(name, "f2", values.shape) for name, values in records[0].items()]
         return np.array([tuple(fields.values()) for fields in records], layout)
 
-    files = [digest(clip.path.read_bytes()) for clip in clips]
-    recipe = repr((files, teacher.name, teacher.layers, mfcc.settings()))
-    return cached(cache / f"features-{digest(recipe.encode())}.npy", compute)
+    key = digest(code_digest(__name__), teacher.layers, *(clip.path for clip in clips))
+    return cached(means.folder / f"features-{key}.npy", compute)
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ class Dataset:
     @cached_property
     def key(self) -> str:
         facts = [(c.speaker, c.gender, c.age, c.language, c.split) for c in self.clips]
-        return digest(self.records.tobytes() + repr((facts, self.outside_count)).encode())
+        return digest(self.records.tobytes(), facts, self.outside_count)
 
     @cached_property
     def speakers(self) -> NDArray[np.str_]:
@@ -108,15 +107,15 @@ class Dataset:
     def inputs(self, features: str) -> Floats:
         return np.hstack([self.records[part] for part in FEATURES[features]], dtype=np.float32)
 
-    def classes(self, task: str) -> Indices:
+    def classes(self, head: str) -> Indices:
         """-1 where it is not known."""
-        number = {label: index for index, label in enumerate(LABELS[task])}
-        return np.array([number.get(clip.truth(task, AGES) or "", -1) for clip in self.clips])
+        number = {label: index for index, label in enumerate(LABELS[head])}
+        return np.array([number.get(clip.truth(head, AGES) or "", -1) for clip in self.clips])
 
-    def split(self, task: str, english: bool, how: str) -> tuple[Indices, Indices]:
+    def split(self, head: str, english: bool, how: str) -> tuple[Indices, Indices]:
         """The training and held-out rows, `how` being `speakers`, `clips` or `fold N`."""
         rng, own = np.random.default_rng(SEED), ~self.is_outside
-        among = own & (self.classes(task) >= 0) & (self.is_english | (not english))
+        among = own & (self.classes(head) >= 0) & (self.is_english | (not english))
         rows = np.flatnonzero(among & ~self.is_reserved)
         if how == "speakers":
             free = rng.permutation(np.unique(self.speakers[own & ~self.is_reserved]))

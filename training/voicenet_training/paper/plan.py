@@ -7,7 +7,7 @@ from voicenet_training.paper.networks import ATTENTION, LITE
 from voicenet_training.paper.trials import MODELS, Trial
 
 PROPOSED = Trial(LITE, "hybrid", english=True)
-ALL_LANGUAGES = {task: Trial(LITE, "hybrid", task) for task in LABELS}
+ALL_LANGUAGES = {head: Trial(LITE, "hybrid", head) for head in LABELS}
 
 RAW = {model: Trial(model, "raw") for model in MODELS}
 MFCC = {model: Trial(model, "MFCC") for model in MODELS}
@@ -20,8 +20,8 @@ BY_FOLD = {
     if features != "hybrid, last layer"
 }
 WITH_ATTENTION = {
-    f"{task}, {name}": trial._replace(model=model)
-    for task, trial in ALL_LANGUAGES.items()
+    f"{head}, {name}": trial._replace(model=model)
+    for head, trial in ALL_LANGUAGES.items()
     for name, model in (("as in the paper", LITE), ("with attention", ATTENTION))
 }
 LEAKAGE = {

@@ -8,6 +8,7 @@ import numpy as np
 
 from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.errors import DataError
+from voicenet_training.cache import code_digest, digest
 from voicenet_training.checkpoint import read_tensors, write_tensors
 from voicenet_training.config import TeacherConfig
 from voicenet_training.data.splits import Splits
@@ -23,7 +24,7 @@ class Trained(NamedTuple):
 
 def paper_splits(splits: Splits) -> Splits:
     train, dev, test = map(usable, (splits.train, splits.dev, splits.test))
-    if not all(any(c.truth(task, AGES) for c in part) for task in LABELS for part in (train, dev)):
+    if not all(any(c.truth(head, AGES) for c in part) for head in LABELS for part in (train, dev)):
         raise DataError(
             "the reference model needs train and dev speakers of 13 or over, with labels"
         )
@@ -37,12 +38,12 @@ def train_reference(splits: Splits, teacher: TeacherConfig, folder: Path, cache:
 
 def fit_reference(data: Dataset, training_rows: int, folder: Path) -> Trained:
     """The other rows stop it early. The weights are kept, so that an export can be tried again."""
-    inputs, classes = data.inputs("hybrid"), np.stack([data.classes(task) for task in LABELS], 1)
+    inputs, classes = data.inputs("hybrid"), np.stack([data.classes(head) for head in LABELS], 1)
     parts = slice(training_rows), slice(training_rows, None)
     train, dev = (Rows(inputs[part], classes[part]) for part in parts)
     heads, path = (
         [len(labels) for labels in LABELS.values()],
-        folder / f"weights-{data.key}.safetensors",
+        folder / f"weights-{digest(code_digest(__name__), data.key, training_rows)}.safetensors",
     )
     if not path.exists():
         write_tensors(path, fit(LITE, heads, train, dev, Budget()).state_dict(), "")

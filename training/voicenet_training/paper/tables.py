@@ -41,22 +41,22 @@ class Tables:
         yield self._compare("B", "Age with and without speakers kept apart", plan.LEAKAGE)
         yield self._beside_the_edge_model()
 
-    def _known(self, task: str, among: np.ndarray) -> Indices:
-        return np.flatnonzero(among & (self._data.classes(task) >= 0))
+    def _known(self, head: str, among: np.ndarray) -> Indices:
+        return np.flatnonzero(among & (self._data.classes(head) >= 0))
 
     def _held_out(self, trial: Trial) -> Indices:
-        return self._data.split(trial.task, trial.english, trial.split)[1]
+        return self._data.split(trial.head, trial.english, trial.split)[1]
 
     def _answers(self, trial: Trial, rows: Indices) -> list[Answer]:
         if not self._trials.can_run(trial):
             return []
-        labels, guesses = LABELS[trial.task], self._trials.guesses(trial)
+        labels, guesses = LABELS[trial.head], self._trials.guesses(trial)
         estimates = [Estimate(label, 1, {label: 1}) for label in labels]
-        return [self._answer(trial.task, row, estimates[guesses[row]]) for row in rows]
+        return [self._answer(trial.head, row, estimates[guesses[row]]) for row in rows]
 
-    def _answer(self, task: str, row: int, estimate: Estimate | None) -> Answer:
+    def _answer(self, head: str, row: int, estimate: Estimate | None) -> Answer:
         clip = self._data.clips[row]
-        return Answer(str(clip.truth(task, AGES)), estimate, clip.speaker)
+        return Answer(str(clip.truth(head, AGES)), estimate, clip.speaker)
 
     def _data_table(self) -> Table:
         data, rows = self._data, []
@@ -65,8 +65,8 @@ class Tables:
             ("gender, English", plan.PROPOSED),
             ("age, all languages", plan.ALL_LANGUAGES["age"]),
         ):
-            outside = self._known(trial.task, data.is_outside)
-            parts = (*data.split(trial.task, trial.english, trial.split), outside)
+            outside = self._known(trial.head, data.is_outside)
+            parts = (*data.split(trial.head, trial.english, trial.split), outside)
             rows.append([name, *(f"{len(p)} / {len(set(data.speakers[p]))}" for p in parts)])
         limits = "; ".join(
             f"{name} {b.steps:g} on a map of {b.map_side}" for name, b in BUDGETS.items()
@@ -87,10 +87,10 @@ class Tables:
         rows, answers = [], []
         for name, trial in trials.items():
             asked = (
-                self._known(trial.task, self._data.is_outside) if outside else self._held_out(trial)
+                self._known(trial.head, self._data.is_outside) if outside else self._held_out(trial)
             )
             answers = self._answers(trial, asked)
-            rows.append([name, *_cells(answers, trial.task)])
+            rows.append([name, *_cells(answers, trial.head)])
         note = (
             ""
             if answers
@@ -166,11 +166,11 @@ class Tables:
                 row: self._edge.classify(data.clips[row].path)
                 for row in np.flatnonzero(among).tolist()
             }
-            for task, trial in plan.ALL_LANGUAGES.items():
-                asked = self._known(task, among)
-                edge = [self._answer(task, row, getattr(results[row], task)) for row in asked]
-                rows.append([f"{task}, {name}: hybrid", *_cells(self._answers(trial, asked), task)])
-                rows.append([f"{task}, {name}: edge", *_cells(edge, task)])
+            for head, trial in plan.ALL_LANGUAGES.items():
+                asked = self._known(head, among)
+                edge = [self._answer(head, row, getattr(results[row], head)) for row in asked]
+                rows.append([f"{head}, {name}: hybrid", *_cells(self._answers(trial, asked), head)])
+                rows.append([f"{head}, {name}: edge", *_cells(edge, head)])
         note = "No result, and child, count as wrong. Only the edge model weighs classes equally."
         return _table(
             "C", "The hybrid EfficientNet-Lite beside the edge model", ("", *_HEADER), rows, note
@@ -183,8 +183,8 @@ def _table(
     return Table(f"Table {number}", f"Table {number}. {title}", header, rows, note)
 
 
-def _scores(answers: Sequence[Answer], task: str) -> list[float]:
-    labels = sorted({*LABELS[task], *(a.guess for a in answers if a.estimate)})
+def _scores(answers: Sequence[Answer], head: str) -> list[float]:
+    labels = sorted({*LABELS[head], *(a.guess for a in answers if a.estimate)})
     scores = classification(answers, labels)["scores"]
     return [
         100 * v
@@ -192,10 +192,10 @@ def _scores(answers: Sequence[Answer], task: str) -> list[float]:
     ]
 
 
-def _cells(answers: Sequence[Answer], task: str) -> list[str]:
+def _cells(answers: Sequence[Answer], head: str) -> list[str]:
     if not answers:
         return [_NO_DATA] * len(_HEADER)
-    *values, low, high = _scores(answers, task)
+    *values, low, high = _scores(answers, head)
     return [*(f"{value:.1f}" for value in values), f"{low:.1f} to {high:.1f}"]
 
 

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from tqdm import tqdm
 
-from voicenet_training.cache import cached
+from voicenet_training.cache import cached, code_digest, digest
 from voicenet_training.paper.dataset import LABELS, SEED, Dataset, Indices
 from voicenet_training.paper.fitting import Budget, Rows, fit, predict
 from voicenet_training.paper.networks import ATTENTION, BODIES, LITE
@@ -45,19 +45,20 @@ _VALIDATION_SHARE = 0.1
 class Trial(NamedTuple):
     model: str
     features: str
-    task: str = "gender"
+    head: str = "gender"
     english: bool = False
     split: str = "speakers"
 
 
 class Trials:
     def __init__(self, dataset: Dataset, folder: Path, full: bool) -> None:
-        self.dataset, self._folder, self.full = dataset, folder / f"trials-{dataset.key}", full
+        self.dataset, self.full = dataset, full
+        self._folder = folder / f"trials-{digest(code_digest(__name__), dataset.key)}"
 
     def can_run(self, trial: Trial) -> bool:
         data = self.dataset
-        train, test = data.split(trial.task, trial.english, trial.split)
-        return bool(len(test)) and len(set(data.classes(trial.task)[train])) > 1
+        train, test = data.split(trial.head, trial.english, trial.split)
+        return bool(len(test)) and len(set(data.classes(trial.head)[train])) > 1
 
     def run(self, trials: Iterable[Trial], jobs: int) -> None:
         """Those that are not on disk, in `jobs` processes."""
@@ -85,8 +86,8 @@ class Trials:
 
     def _compute(self, trial: Trial) -> Indices:
         data = self.dataset
-        inputs, classes = data.inputs(trial.features), data.classes(trial.task)
-        train, asked = data.split(trial.task, trial.english, trial.split)
+        inputs, classes = data.inputs(trial.features), data.classes(trial.head)
+        train, asked = data.split(trial.head, trial.english, trial.split)
         if trial.split == "speakers" and trial.features == "hybrid":
             asked = np.append(asked, np.flatnonzero(data.is_outside))
         guesses = np.full(len(classes), -1, np.intp)
@@ -99,7 +100,7 @@ class Trials:
         splitter = GroupShuffleSplit(1, test_size=_VALIDATION_SHARE, random_state=SEED)
         parts = next(splitter.split(train, groups=groups))
         rows, validation = (Rows(inputs[train[p]], classes[train[p], None]) for p in parts)
-        heads = [len(LABELS[trial.task])]
+        heads = [len(LABELS[trial.head])]
         network = fit(trial.model, heads, rows, validation, self._budget(trial.model))
         guesses[asked] = predict(network, inputs[asked]).argmax(1)
         return guesses

@@ -1,76 +1,84 @@
-"""The teacher's knowledge, in the compact form in which the student is shown it."""
+"""The teachers' knowledge, in the compact form in which the student is shown it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import softmax
-from sklearn.linear_model import LogisticRegression
 
 from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.corpus.manifest import Clip
-from voicenet_training.config import TeacherConfig
-from voicenet_training.data.targets import Labels
-from voicenet_training.data.views import Halves, Views
-from voicenet_training.teachers.wav2vec2 import Teacher
+from voicenet_training.cache import Packed, cached, code_digest, digest
+from voicenet_training.teachers.teacher import TeacherStates
+
+_FEWEST_AT_A_POSITION = 20  # clips; with fewer, a position's mean would hold their voices
 
 
-@dataclass(frozen=True)
-class Lesson:
-    """Each step of each clip, along the principal directions in which whole clips differ.
-
-    Those directions hold the speaker. The ones in which frames differ would hold mostly phonemes.
-    """
-
-    steps: list[Halves]  # each (steps, components), of unit variance
-    to_vector: Floats  # (components, width): back to the teacher's standardised vector
-    to_age: Floats  # (components + 1, groups): a linear probe for age, with its bias
-    genders: Floats  # (clips, 2): a like probe's probabilities, for clips with no label
+def share_of(clips: Sequence[Clip], share: float) -> list[bool]:
+    """Which clips a teacher hears. A larger share keeps those of a smaller one."""
+    draws = (int.from_bytes(hashlib.sha256(clip.path.read_bytes()).digest()[:4]) for clip in clips)
+    return [draw < share * 2**32 for draw in draws]
 
 
-def prepare_lesson(
-    teacher: Teacher,
-    clips: Sequence[Clip],
-    views: Sequence[Views],
-    labels: Sequence[Labels],
-    weights: NDArray[np.float64],
-    config: TeacherConfig,
-) -> Lesson:
-    means = np.stack([
-        np.average(teacher.steps(clip.path, len(view.speech)), 0, view.speech + 1e-3)
-        for clip, view in zip(clips, views, strict=True)
-    ])  # fmt: skip
-    centre, spread = means.mean(0), means.std(0) + 1e-6
-    standard = (means - centre) / spread
-    directions = np.linalg.eigh(standard.T @ standard)[1][:, ::-1][:, : config.components]
-    projection = np.asarray(directions / spread[:, None], np.float32)
-    steps = [
-        (teacher.steps(clip.path, len(view.speech)) - centre) @ projection
-        for clip, view in zip(clips, views, strict=True)
-    ]
-    scale = np.sqrt(np.mean([np.square(clip).mean(0) for clip in steps], axis=0)) + 1e-6
-    pooled = standard @ directions
-    gender_probe, probe = (
-        _probe(pooled, np.stack(targets) * weights[:, None] * len(clips), config.probe_freedom)
-        for targets in ([label.gender for label in labels], [label.age for label in labels])
-    )
-    return Lesson(
-        steps=[(clip / scale).astype(np.float16) for clip in steps],
-        to_vector=np.asarray(directions.T * scale[:, None], np.float32),
-        genders=softmax(pooled @ gender_probe[:-1] + gender_probe[-1], axis=1),
-        to_age=probe * np.append(scale, 1).astype(np.float32)[:, None],
-    )
+class Distilled:
+    """One teacher's view of the clips that it hears."""
 
+    def __init__(
+        self, states: TeacherStates, clips: Sequence[Clip], heard: Sequence[bool], speech: Packed
+    ) -> None:
+        self._states, self._speech = states, speech
+        self._paths = {n: clip.path for n, clip in enumerate(clips) if heard[n]}
+        self._count = len(clips)
+        self._key = digest(code_digest(__name__), speech.key, [*self._paths], *self._paths.values())
 
-def _probe(pooled: NDArray[np.float64], targets: NDArray[np.float64], freedom: float) -> Floats:
-    """Logistic regression on soft targets: a clip counts once for each class that it partly is."""
-    rows, classes = np.nonzero(targets > 1e-3)
-    probe = np.zeros((pooled.shape[1] + 1, targets.shape[1]), np.float32)
-    seen = np.unique(classes)
-    probe[-1] = np.where(np.isin(np.arange(targets.shape[1]), seen), 0, -30)
-    if len(seen) > 1:
-        model = LogisticRegression(C=freedom, max_iter=500)
-        model.fit(pooled[rows], classes, sample_weight=targets[rows, classes])
-        probe[:, seen[-len(model.coef_) :]] = np.vstack([model.coef_.T, model.intercept_])
-    return probe
+    @cached_property
+    def summaries(self) -> Floats:
+        """(clips heard, 2, width): the mean and the deviation over each one's speech."""
+
+        def summarise(clip: int) -> Floats:
+            steps, weights = self._steps(clip), self._speech[clip][:, 0].astype(np.float32) + 1e-3
+            mean = weights @ steps / weights.sum()
+            return np.stack([mean, np.sqrt(weights @ np.square(steps - mean) / weights.sum())])
+
+        path = self._states.folder / f"summaries-{self._key}.npy"
+        return cached(path, lambda: np.stack([*map(summarise, self._paths)]))
+
+    def targets(self, components: int) -> Packed:
+        """Each step, at unit variance, along the principal directions in which whole clips differ.
+
+        Those directions hold the speaker. The ones in which frames differ would hold mostly
+        phonemes. A clip that the teacher does not hear has no steps.
+        """
+        path = self._states.folder / f"targets-{self._key}-{components}.f16"
+        return Packed(path, components, self._project(components))
+
+    def _project(self, components: int) -> Iterator[Floats]:
+        means = self.summaries[:, 0]
+        centre, spread = means.mean(0), means.std(0) + 1e-6
+        standard = (means - centre) / spread
+        directions = np.linalg.eigh(standard.T @ standard)[1][:, ::-1][:, :components]
+        projection = np.pad(
+            directions / spread[:, None], ((0, 0), (0, components - len(directions.T)))
+        )
+
+        def projected(clip: int) -> Floats:
+            return np.asarray((self._steps(clip) - centre) @ projection, np.float32)
+
+        # Whisper's states carry their position, which the student cannot know.
+        longest = max(len(self._speech[clip]) for clip in self._paths)
+        sums, squares = np.zeros((2, longest, components))
+        counts = np.zeros((longest, 1))
+        for steps in map(projected, self._paths):
+            sums[: len(steps)] += steps
+            squares[: len(steps)] += np.square(steps)
+            counts[: len(steps)] += 1
+        offsets = sums / counts * (counts >= _FEWEST_AT_A_POSITION)
+        scale = np.sqrt((squares - sums * offsets).sum(0) / counts.sum()) + 1e-6
+        for clip in range(self._count):
+            steps = (
+                projected(clip) if clip in self._paths else np.zeros((0, components), np.float32)
+            )
+            yield (steps - offsets[: len(steps)]) / scale
+
+    def _steps(self, clip: int) -> Floats:
+        return self._states.steps(self._paths[clip]).astype(np.float32)
