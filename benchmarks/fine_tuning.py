@@ -55,10 +55,10 @@ def scores(*arguments: object) -> str:
     command = [*VOICENET, "evaluate", "--no-stress", "--format", "json", *map(str, arguments)]
     report = json.loads(subprocess.check_output(command))
     parts = [
-        f"{task} UAR {report[task]['scores']['uar']['value']:.1%} "
-        f"{report[task]['scores']['uar']['interval']}, "
-        f"calibration error {report[task]['calibration']['error']}"
-        for task in ("gender", "age")
+        f"{head} UAR {report[head]['scores']['uar']['value']:.1%} "
+        f"{report[head]['scores']['uar']['interval']}, "
+        f"calibration error {report[head]['calibration']['error']}"
+        for head in ("gender", "age")
     ]
     return f"{'; '.join(parts)}; missed {report['missed_speech']:.1%}; {report['not_speech']}"
 

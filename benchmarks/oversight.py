@@ -69,19 +69,19 @@ def faithfulness(net: VoiceNet, clip: Floats) -> dict[str, tuple[float, float]]:
         hidden = clip * kept if part == "moments" else np.fft.irfft(np.fft.rfft(clip) * kept)
         return np.asarray(hidden, np.float32)
 
-    for task in ("gender", "age") if explanation.gender else ():
-        reasons = getattr(explanation, task)
+    for head in ("gender", "age") if explanation.gender else ():
+        reasons = getattr(explanation, head)
         for part in ("moments", "bands"):
             scores = getattr(reasons, part)
             count, pair = math.ceil(HIDDEN_SHARE * len(scores)), []
             for order in (np.argsort(scores)[::-1], RNG.permutation(len(scores))):
                 result = net.classify(without(part, order[:count].tolist()), SAMPLE_RATE)
-                estimate = getattr(result, task)
+                estimate = getattr(result, head)
                 p = np.clip(
                     estimate.probabilities[reasons.likeliest] if estimate else 0.5, 1e-6, 1 - 1e-6
                 )
                 pair.append(reasons.log_odds - math.log(p / (1 - p)))
-            falls[f"{task}, {part}"] = pair[0], pair[1]
+            falls[f"{head}, {part}"] = pair[0], pair[1]
     return falls
 
 

@@ -63,7 +63,7 @@ def score(programmes: Sequence[Programme], timelines: Iterable[list[Span]]) -> d
     truths, saids, share_errors, changes, extra = [], [], [], [], []
     for programme, timeline in zip(programmes, timelines, strict=True):
         truth, said = (
-            _raster(spans, programme.turns[-1][1]) for spans in (programme.turns, timeline)
+            raster(spans, programme.turns[-1][1]) for spans in (programme.turns, timeline)
         )
         truths.append(truth)
         saids.append(said)
@@ -91,7 +91,7 @@ def score(programmes: Sequence[Programme], timelines: Iterable[list[Span]]) -> d
     return {name: round(100 * float(value), 1) for name, value in figures.items()}
 
 
-def _raster(spans: list[Span], seconds: float) -> np.ndarray:
+def raster(spans: list[Span], seconds: float) -> np.ndarray:
     labels = np.full(round(100 * seconds), "", "U6")
     for start, end, label in spans:
         labels[round(100 * start) : round(100 * end)] = str(label)

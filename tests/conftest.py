@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 import soundfile
 from hypothesis import settings
-from media import RATE
+from media import LOGIC_MODEL, RATE
 from virtual_microphone import VirtualMicrophone
 
 from voicenet_edge import VoiceNet
 from voicenet_edge.samples import MAN, WOMAN
+from voicenet_models import FIRST_BUNDLE
 
 # The tests run side by side, and torch's threads would only spin against each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -20,6 +21,17 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def net():
+    return VoiceNet(LOGIC_MODEL)
+
+
+@pytest.fixture(scope="session")
+def first():
+    """Frozen too, and fully trained: for logic that needs other voices, or exact edges."""
+    return VoiceNet(FIRST_BUNDLE)
+
+
+@pytest.fixture(scope="session")
+def shipped():
     return VoiceNet()
 
 

@@ -4,6 +4,7 @@ import io
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import av
 import numpy as np
@@ -13,12 +14,29 @@ import soxr
 
 RATE = 16000
 VOICENET = [sys.executable, "-m", "voicenet_edge"]
+# Logic is tested on a bundle that never changes, so that a better shipped model breaks nothing.
+# This one knows only the two samples: a young woman and a senior man.
+STORED = Path(__file__).parent / "stored"
+LOGIC_MODEL = STORED / "bundle-1"
+_TAKE_A_MODEL = {"classify", "segment", "listen", "explain", "evaluate", "doctor", "serve", "bench"}
 LOOPBACK_ONLY = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
 
 
-def voicenet(*arguments, stdin=b"", **options):
+def with_model(*arguments, model=LOGIC_MODEL):
+    """A command line. A later `--model` wins, and a `model` of None is the shipped one."""
+    words = [str(argument) for argument in arguments]
+    if model and words[:1] and words[0] in _TAKE_A_MODEL:
+        words[1:1] = ["--model", str(model)]
+    return words
+
+
+def voicenet(*arguments, stdin=b"", model=LOGIC_MODEL, **options):
     done = subprocess.run(
-        [*VOICENET, *map(str, arguments)], input=stdin, capture_output=True, timeout=300, **options
+        [*VOICENET, *with_model(*arguments, model=model)],
+        input=stdin,
+        capture_output=True,
+        timeout=300,
+        **options,
     )
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert "Traceback" not in done.stderr, done.stderr

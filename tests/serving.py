@@ -9,7 +9,7 @@ import subprocess
 from contextlib import contextmanager
 
 import httpx2
-from media import VOICENET
+from media import VOICENET, with_model
 from playwright.sync_api import sync_playwright
 
 
@@ -17,7 +17,7 @@ class Server:
     """Once it has stopped, `log` holds all that it printed."""
 
     def __init__(self, *options, prefix=(), **environment):
-        self._command = [*prefix, *VOICENET, "serve", "--port", "0", *map(str, options)]
+        self._command = [*prefix, *VOICENET, *with_model("serve", "--port", "0", *options)]
         self._environment = {**os.environ, **environment}
 
     def __enter__(self):

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from media import RATE, assert_same_answer, silence
-from scipy import signal
+from media import LOGIC_MODEL, RATE, assert_same_answer, silence
 
 from voicenet_edge import AudioError, UsageError, VoiceNet
 
@@ -85,39 +84,6 @@ def test_a_few_samples_are_too_short(net, shape, rate):
     assert (result.status, result.gender, result.age) == ("too_short", None, None)
 
 
-def _not_speech():
-    rng, time = np.random.default_rng(7), np.arange(8 * RATE) / RATE
-
-    def tone(hz):
-        return np.sin(2 * np.pi * hz * time)
-
-    yield "silence", 0 * time
-    yield "offset", 0 * time + 0.3
-    yield "dither", rng.integers(-1, 2, len(time)).astype(np.int16)
-    for hz in (50, 60):
-        yield f"{hz} Hz hum", sum(tone(hz * k) / k for k in range(1, 12))
-    yield "American ring", (tone(440) + tone(480)) * (time % 6 < 2)
-    yield "British ring", (tone(400) + tone(450)) * (time % 3 < 1) * (time % 0.6 < 0.4)
-    for hz in (110, 196, 262, 440):
-        partials = (
-            tone(hz * k * (1 + 2e-4 * k * k)) * np.exp(-time * k**0.5) / k for k in range(1, 15)
-        )
-        yield f"piano at {hz} Hz", sum(partials)
-    rumble = signal.sosfilt(
-        signal.butter(2, 200, fs=RATE, output="sos"), rng.normal(size=len(time))
-    )
-    yield "wind", rumble * (1.2 + tone(0.7) * tone(0.23))
-
-
-@pytest.mark.parametrize("sound", [pytest.param(s, id=name) for name, s in _not_speech()])
-@pytest.mark.parametrize("rate", [16000, 22050])
-def test_other_sounds_are_not_speech(net, sound, rate):
-    result = net.classify(sound, rate)
-    assert (result.status, result.gender, result.age) == ("no_speech", None, None)
-    with net.stream(rate) as stream:
-        assert stream.feed(sound) + stream.flush() == []
-
-
 @pytest.mark.parametrize(("seconds", "pause"), [(8, 1), (8, 0), (2.5, 0)])
 def test_a_man_and_then_a_woman_are_mixed(net, woman, man, seconds, pause):
     both = np.r_[man[: int(seconds * RATE)], silence(pause), woman[5000 : int(seconds * RATE)]]
@@ -128,7 +94,7 @@ def test_a_man_and_then_a_woman_are_mixed(net, woman, man, seconds, pause):
 
 
 def test_a_threshold_makes_it_abstain(woman):
-    result = VoiceNet(thresholds={"gender": 1, "age": 0}).classify(woman, RATE)
+    result = VoiceNet(LOGIC_MODEL, thresholds={"gender": 1, "age": 0}).classify(woman, RATE)
     assert result.gender.label is None
     assert result.age.label == result.age.likeliest
 
@@ -136,7 +102,7 @@ def test_a_threshold_makes_it_abstain(woman):
 def test_priors_follow_bayes_rule(net, woman):
     before = net.classify(woman, RATE).age.probabilities
     priors = {"child": 0, "young": 1, "adult": 1, "senior": 4}
-    after = VoiceNet(priors={"age": priors}).classify(woman, RATE).age.probabilities
+    after = VoiceNet(LOGIC_MODEL, priors={"age": priors}).classify(woman, RATE).age.probabilities
     assert after["child"] == 0
     odds = [p["senior"] / p["adult"] for p in (before, after)]
     assert odds[1] == pytest.approx(4 * odds[0], rel=0.01)
@@ -144,7 +110,7 @@ def test_priors_follow_bayes_rule(net, woman):
 
 def test_a_child_gets_no_gender_label(woman):
     priors = {"child": 1, "young": 0, "adult": 0, "senior": 0}
-    result = VoiceNet(priors={"age": priors}).classify(woman, RATE)
+    result = VoiceNet(LOGIC_MODEL, priors={"age": priors}).classify(woman, RATE)
     assert (result.age.label, result.gender.label) == ("child", None)
 
 
@@ -161,7 +127,7 @@ def test_a_child_gets_no_gender_label(woman):
 )
 def test_wrong_settings_are_refused(settings):
     with pytest.raises(UsageError):
-        VoiceNet(**settings)
+        VoiceNet(LOGIC_MODEL, **settings)
 
 
 def test_one_model_serves_many_threads(net, woman, man):

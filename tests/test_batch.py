@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 import soundfile
-from media import LOOPBACK_ONLY, RATE, VOICENET, json_lines, voicenet
+from media import LOGIC_MODEL, LOOPBACK_ONLY, RATE, VOICENET, json_lines, voicenet, with_model
 from virtual_microphone import wait_until
 
 from voicenet_edge import VoiceNet
@@ -19,7 +19,7 @@ from voicenet_edge.batch import inputs, recordings
 from voicenet_edge.batch.prevalence import shares
 from voicenet_edge.cli import main
 from voicenet_edge.samples import MAN, WOMAN
-from voicenet_models import DEFAULT_BUNDLE
+from voicenet_models import FIRST_BUNDLE
 
 ODD_NAME = '=1+1,"<b>\x1b[2J\n.wav'
 
@@ -35,7 +35,7 @@ def archive(tmp_path_factory, woman, man):
 
 
 def classify(*arguments):
-    return main(["classify", *map(str, arguments)])
+    return main(with_model("classify", *arguments))
 
 
 def test_workers_give_the_same_rows_in_the_same_order(archive):
@@ -65,7 +65,7 @@ def test_a_killed_run_leaves_no_workers_and_resumes(archive, tmp_path):
     (tmp_path / "many.csv").write_text("path\n" + f"{archive}/00.wav\n{archive}/01.wav\n" * 1000)
     output = tmp_path / "rows.jsonl"
     arguments = ["classify", tmp_path / "many.csv", "--output", output, "--jobs", "2"]
-    with psutil.Popen([*VOICENET, *arguments], stderr=subprocess.DEVNULL) as process:
+    with psutil.Popen([*VOICENET, *with_model(*arguments)], stderr=subprocess.DEVNULL) as process:
         wait_until(lambda: output.exists() and output.stat().st_size, 60)
         process.suspend()
         assert "another run" in voicenet(*arguments).stderr
@@ -91,7 +91,7 @@ def test_no_file_is_overwritten_or_mixed(archive, tmp_path, capsys):
         (ours, "", (MAN,)),
         (ours, "", (MAN, WOMAN, "--format", "csv")),
         (ours, "priors.gender = {female = 2, male = 1}", (MAN, WOMAN, archive)),
-        (ours, "thresholds.age = 0", (MAN, WOMAN, archive)),
+        (ours, "thresholds.age = 1", (MAN, WOMAN, archive)),
     ):
         output.write_text(content), site.write_text(settings)
         assert classify(*arguments, "--site", site, "--output", output) == 2
@@ -108,7 +108,19 @@ def test_the_summary_of_a_manifest_and_its_odd_names(archive, tmp_path, capsys, 
     rows = [f"{n:02}.wav;{'m' if n % 3 else f'w{n}'};{'M' if n % 3 else 'F'}" for n in range(12)]
     quoted = '"' + ODD_NAME.replace('"', '""') + '"'
     Path("list.csv").write_text("\n".join(["Path;Speaker;Gender", *rows, f"{quoted};w0;M"]))
-    assert classify("list.csv", "--summary", "--format", "jsonl", "--html", "page.html") == 0
+    assert (
+        classify(
+            "list.csv",
+            "--summary",
+            "--format",
+            "jsonl",
+            "--html",
+            "page.html",
+            "--model",
+            FIRST_BUNDLE,
+        )
+        == 0
+    )
     summary = json_lines(capsys.readouterr().out)[-1]
     assert (summary["event"], summary["clips"], summary["gender"]["corrected"]) == (
         "summary",
@@ -147,13 +159,13 @@ def test_known_errors_are_taken_out_of_the_shares():
 
 def test_a_terminal_gets_a_progress_bar(archive, tmp_path):
     ours, theirs = pty.openpty()
-    command = [*VOICENET, "classify", archive, "--output", tmp_path / "rows.csv"]
+    command = [*VOICENET, *with_model("classify", archive, "--output", tmp_path / "rows.csv")]
     subprocess.run(command, stderr=theirs, env={**os.environ, "TERM": "xterm"}, timeout=60)
     assert b"14/14" in os.read(ours, 1 << 16)
 
 
 def test_a_pickled_model_keeps_its_settings_and_needs_no_folder(tmp_path):
-    folder = shutil.copytree(DEFAULT_BUNDLE, tmp_path / "model")
+    folder = shutil.copytree(LOGIC_MODEL, tmp_path / "model")
     net = VoiceNet(folder, thresholds={"age": 0.1}, priors={"gender": {"female": 3, "male": 1}})
     sent, wanted = pickle.dumps(net), (net.classify(MAN), list(net.segment(MAN)))
     shutil.rmtree(folder)
@@ -178,4 +190,4 @@ def test_the_ray_example_gives_the_commands_rows(archive, needs):
         )
         assert done.returncode == 0, done.stderr
         assert not list(Path(scratch).rglob("usage_stats.json"))
-    assert done.stdout == voicenet("classify", archive, "--format", "jsonl").stdout
+    assert done.stdout == voicenet("classify", archive, "--format", "jsonl", model=None).stdout

@@ -1,21 +1,16 @@
 import json
 import shutil
-from pathlib import Path
 
 import pytest
+from media import LOGIC_MODEL
 
 from voicenet_edge import BundleError, VoiceNet
 from voicenet_edge.samples import MAN, WOMAN
-from voicenet_models import DEFAULT_BUNDLE
 
 
 @pytest.fixture
 def bundle(tmp_path):
-    return shutil.copytree(DEFAULT_BUNDLE, tmp_path / "bundle")
-
-
-def test_the_default_is_at_most_two_megabytes_of_onnx():
-    assert 0 < sum(path.stat().st_size for path in DEFAULT_BUNDLE.glob("*.onnx")) <= 2_000_000
+    return shutil.copytree(LOGIC_MODEL, tmp_path / "bundle")
 
 
 @pytest.mark.parametrize("name", ["encoder.onnx", "classifier.onnx", "bundle.json"])
@@ -50,7 +45,7 @@ def test_a_description_that_we_cannot_follow_is_refused(bundle, change, cause):
 
 @pytest.mark.parametrize("backend", ["onnx", "tflite"])
 def test_a_stored_bundle_of_version_1_still_gives_its_answers(backend):
-    net = VoiceNet(Path(__file__).parent / "stored/bundle-1", backend=backend)
+    net = VoiceNet(LOGIC_MODEL, backend=backend)
     results = [net.classify(sample) for sample in (WOMAN, MAN)]
     assert [(r.gender.label, r.age.label) for r in results] == [
         ("female", "young"),

@@ -9,13 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from media import RATE, VOICENET, encoded, json_lines, voicenet
+from media import RATE, VOICENET, encoded, json_lines, voicenet, with_model
 
 from voicenet_edge.samples import MAN, WOMAN
+from voicenet_models import FIRST_BUNDLE
 
 
 def test_the_readme_command():
-    done = voicenet("classify", "--samples")
+    done = voicenet("classify", "--samples", model=None)
     assert [line.split()[0] for line in done.stdout.splitlines()] == ["gender", "female", "male"]
     assert (done.returncode, done.stderr) == (0, "")
 
@@ -88,11 +89,12 @@ def test_a_wrong_call_exits_with_2(arguments):
     assert (done.returncode, done.stdout, bool(done.stderr)) == (2, "", True)
 
 
-def test_raw_pcm_gives_the_librarys_events(net, man):
+def test_raw_pcm_gives_the_librarys_events(first, man):
     samples = (np.c_[man, man] * 32768).astype("<i2")
     options = ["listen", "--stdin", "--rate", RATE, "--channels", 2, "--format", "jsonl"]
+    options += ["--model", FIRST_BUNDLE]
     done = voicenet(*options, stdin=samples.tobytes() + b"\1")
-    with net.stream(RATE) as stream:
+    with first.stream(RATE) as stream:
         events = stream.feed(samples) + stream.flush()
     assert json_lines(done.stdout) == [event.to_dict() for event in events] != []
     cut = voicenet(*options, "--seconds", 1.5, stdin=samples.tobytes())
@@ -100,7 +102,10 @@ def test_raw_pcm_gives_the_librarys_events(net, man):
 
 
 def test_a_signal_while_waiting_for_pcm_gives_the_last_event(woman):
-    command = [*VOICENET, "listen", "--stdin", "--rate", str(RATE), "--format", "jsonl"]
+    command = [
+        *VOICENET,
+        *with_model("listen", "--stdin", "--rate", str(RATE), "--format", "jsonl"),
+    ]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdin.write((woman[: 2 * RATE] * 32768).astype("<i2").tobytes())
         process.stdin.flush()
@@ -114,7 +119,7 @@ def test_a_terminal_gets_the_live_display(woman):
     import pty
 
     ours, theirs = pty.openpty()
-    command = [*VOICENET, "listen", "--stdin", "--rate", str(RATE)]
+    command = [*VOICENET, *with_model("listen", "--stdin", "--rate", str(RATE))]
     pcm = (woman[: 2 * RATE] * 32768).astype("<i2").tobytes()
     subprocess.run(
         command, input=pcm, stdout=theirs, check=True, env={**os.environ, "TERM": "xterm"}

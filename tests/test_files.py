@@ -75,8 +75,9 @@ FAULTS = {
 
 @pytest.mark.parametrize("rate", [16000, 44100])
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_flawed_take_gives_the_clean_answer(net, woman, clean, fault, rate):
-    result = net.classify(written(FAULTS[fault](woman), rate))
+def test_a_flawed_take_gives_the_clean_answer(first, woman, fault, rate):
+    clean = first.classify(WOMAN)
+    result = first.classify(written(FAULTS[fault](woman), rate))
     assert_same_answer(result, clean)
     assert result.speech_seconds == pytest.approx(clean.speech_seconds, abs=0.6)
 
@@ -204,3 +205,11 @@ def test_a_title_that_is_not_utf_8_is_no_obstacle(net, woman):
     content = encoded(woman, "matroska", "libopus")
     assert b"Lavf" in content
     assert net.classify(content.replace(b"Lavf", b"L\xe9\xfff")).gender.label == "female"
+
+
+def test_packets_that_cannot_be_decoded_are_left_out_and_flagged(net, woman, clean):
+    content = bytearray(encoded(woman, "ipod", "aac"))
+    content[len(content) // 2 : len(content) // 2 + 3000] = bytes([255]) * 3000
+    result = net.classify(bytes(content))
+    assert (result.gender.label, result.warnings) == ("female", ("damaged",))
+    assert clean.duration - 1 < result.duration < clean.duration + 0.1

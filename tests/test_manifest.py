@@ -107,3 +107,32 @@ def test_a_release_of_common_voice(tmp_path):
             (5, "d", None, "train"),
         ]
     ]
+
+
+def test_a_contributor_to_two_languages_is_in_the_stricter_split_of_both(tmp_path):
+    for language, splits in {"de": ("train", "dev"), "en": ("test", "train")}.items():
+        (tmp_path / language / "clips").mkdir(parents=True)
+        for speaker, split in zip("ab", splits, strict=True):
+            (tmp_path / language / f"{split}.tsv").write_text(
+                f"client_id\tpath\n{speaker}\t{speaker}.mp3\n"
+            )
+    (tmp_path / "de/validated.tsv").write_text("client_id\tpath\na\t2.mp3\n")
+    found = sorted((clip.speaker, clip.split) for clip in read_manifest(tmp_path))
+    assert found == [("a", "test")] * 3 + [("b", "dev")] * 2
+
+
+def test_a_release_of_spontaneous_speech(tmp_path):
+    (tmp_path / "sps-corpus-sco/audios").mkdir(parents=True)
+    (tmp_path / "sps-corpus-sco/ss-corpus-sco.tsv").write_text(
+        "client_id\taudio_id\taudio_file\tprompt\tage\tgender\tlanguage\tsplit\n"
+        'a\t1\t1.mp3\t"Why?\tthirties\tfemale_feminine\tScots\tdev\n'
+        "a\t2\t2.mp3\tHow?\t\t\tScots\tunassigned\n"
+        "b\t3\t3.mp3\tWho?\t\t\tScots\t\n"
+    )
+    clips = read_manifest(tmp_path)
+    assert [(c.speaker, c.gender, c.split) for c in clips] == [
+        ("a", "female", "dev"),
+        ("a", None, "dev"),
+        ("b", None, "train"),
+    ]
+    assert clips[0].path == tmp_path / "sps-corpus-sco/audios/1.mp3"

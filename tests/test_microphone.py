@@ -10,11 +10,11 @@ import numpy as np
 import psutil
 import pytest
 import soundfile
-from media import RATE, VOICENET, json_lines, voicenet
+from media import RATE, VOICENET, json_lines, voicenet, with_model
 from virtual_microphone import wait_until
 
 from voicenet_edge import MicrophoneError, microphones
-from voicenet_edge.live import watchdog
+from voicenet_edge.live import event_queue, watchdog
 from voicenet_edge.samples import MAN, WOMAN
 
 
@@ -139,7 +139,7 @@ def test_a_slow_consumer_costs_counted_drops_and_keeps_the_final(net, microphone
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_the_command_with_the_last_event(microphone, number):
-    command = [*VOICENET, "listen", "--format", "jsonl", "--seconds", "20"]
+    command = [*VOICENET, *with_model("listen", "--format", "jsonl", "--seconds", "20")]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, start_new_session=True, **pipes) as process:
         assert "listening to" in process.stderr.readline()

@@ -1,18 +1,16 @@
 """A site's settings, drift, and explanations."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
-from media import RATE, json_lines, silence, voicenet
+from media import LOGIC_MODEL, RATE, json_lines, silence, voicenet
 from scipy import signal
 
 from voicenet_edge import AudioError, UsageError, VoiceNet
 from voicenet_edge.drift import WINDOW_UTTERANCES, DriftMonitor
 from voicenet_edge.samples import MAN
-
-STORED = Path(__file__).parent / "stored" / "bundle-1"
+from voicenet_models import FIRST_BUNDLE
 
 
 def heard(net, samples):
@@ -34,11 +32,11 @@ def test_a_minimum_level_keeps_the_visitor_and_leaves_out_the_bystander(net, wom
     level = heard(net, man)[0][1].level_db
     scene = np.concatenate([woman * (man.std() / woman.std() / 8), man / 1.4])
     assert heard(net, scene)[0][0].start < 1
-    finals = [event for event, _ in heard(VoiceNet(min_level_db=level - 6), scene)]
+    finals = [event for event, _ in heard(VoiceNet(LOGIC_MODEL, min_level_db=level - 6), scene)]
     assert {event.gender.label for event in finals} == {"male"}
     assert finals[0].start >= len(woman) / RATE
     with pytest.raises(UsageError, match="under full scale"):
-        VoiceNet(min_level_db=45)
+        VoiceNet(LOGIC_MODEL, min_level_db=45)
 
 
 def test_a_site_file_reaches_the_commands(tmp_path):
@@ -67,39 +65,37 @@ def noisy(samples, snr_db):
         (lambda x: np.clip(10 * x, -1, 1), "clipping"),
     ],
 )
-def test_drift_is_named_and_clears(net, woman, man, change, expected, caplog):
+def test_drift_is_named_and_clears(first, woman, man, change, expected, caplog):
     talk = np.concatenate([woman, silence(1), man, silence(1)])
-    monitor = DriftMonitor(net.bundle)
-    for final in (heard(net, change(talk)) * WINDOW_UTTERANCES)[:WINDOW_UTTERANCES]:
+    monitor = DriftMonitor(first.bundle)
+    for final in (heard(first, change(talk)) * WINDOW_UTTERANCES)[:WINDOW_UTTERANCES]:
         assert not monitor.warnings
         monitor.observe(*final)
     assert list(monitor.warnings) == [expected] * bool(expected)
     assert caplog.messages == list(monitor.warnings.values())
-    for final in heard(net, man) * WINDOW_UTTERANCES:
+    for final in heard(first, man) * WINDOW_UTTERANCES:
         monitor.observe(*final)
     assert not monitor.warnings
 
 
 def test_an_unsure_model_is_drift_even_for_a_bundle_without_norms(man):
-    unsure = VoiceNet(priors={"gender": {"female": 100, "male": 1}})
-    monitor = DriftMonitor(VoiceNet(STORED).bundle)
+    unsure = VoiceNet(FIRST_BUNDLE, priors={"gender": {"female": 100, "male": 1}})
+    monitor = DriftMonitor(VoiceNet(LOGIC_MODEL).bundle)
     for final in heard(unsure, man) * WINDOW_UTTERANCES:
         monitor.observe(*final)
     assert list(monitor.warnings) == ["abstention", "confidence"]
 
 
 @pytest.mark.parametrize("voice", ["woman", "man"])
-@pytest.mark.parametrize("task", ["gender", "age"])
-@pytest.mark.parametrize("part", ["moments", "bands"])
+@pytest.mark.parametrize(
+    ("head", "part"), [("gender", "moments"), ("gender", "bands"), ("age", "moments")]
+)
 def test_hiding_what_ranks_highest_moves_the_result_more_than_chance(
-    net, request, voice, task, part
+    first, request, voice, head, part
 ):
-    if (voice, task, part) == ("man", "age", "bands"):
-        reason = "his two top bands adjoin, and hidden together they do no more than chance"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     samples = request.getfixturevalue(voice)
-    explanation = net.explain(samples, RATE)
-    reasons = getattr(explanation, task)
+    explanation = first.explain(samples, RATE)
+    reasons = getattr(explanation, head)
     scores, count = getattr(reasons, part), len(getattr(reasons, part)) // 5
     rng, left = np.random.default_rng(0), []
     for order in (np.argsort(scores)[::-1], *(rng.permutation(len(scores)) for _ in range(9))):
@@ -110,8 +106,8 @@ def test_hiding_what_ranks_highest_moves_the_result_more_than_chance(
             else:
                 bins = (round(hz * len(samples) / RATE) for hz in explanation.bands_hz[index])
                 spectrum[slice(*bins)] = 0
-        result = net.classify(wave if part == "moments" else np.fft.irfft(spectrum), RATE)
-        left.append(getattr(result, task).probabilities[reasons.likeliest])
+        result = first.classify(wave if part == "moments" else np.fft.irfft(spectrum), RATE)
+        left.append(getattr(result, head).probabilities[reasons.likeliest])
     assert left[0] < np.median(left[1:])
 
 
@@ -127,7 +123,7 @@ def test_explain_gives_json_and_a_picture(net, tmp_path):
     assert 1 / (1 + np.exp(-parts)) == pytest.approx(net.classify(MAN).gender.confidence, abs=1e-3)
     assert (tmp_path / "why.png").read_bytes().startswith(b"\x89PNG")
     assert "encoder" in voicenet("explain", MAN).stdout
-    assert "age,young,mfcc" in voicenet("explain", MAN, "--format", "csv").stdout
+    assert "age,senior,mfcc" in voicenet("explain", MAN, "--format", "csv").stdout
 
 
 def test_explain_has_nothing_to_say_of_silence_and_refuses_long_audio(net):

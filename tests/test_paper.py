@@ -97,7 +97,7 @@ def test_no_split_shares_a_speaker_or_trains_on_a_test_or_outside_one():
     data, folds = Dataset(clips + outsiders, np.zeros(403), 3), []
     for trial in set(plan.every_trial()):
         train, held = (
-            set(data.speakers[p]) for p in data.split(trial.task, trial.english, trial.split)
+            set(data.speakers[p]) for p in data.split(trial.head, trial.english, trial.split)
         )
         assert not train & {"outsider", *(f"s{n}" for n in range(8))}
         assert bool(train & held) == (trial.split == "clips")
@@ -129,9 +129,10 @@ def test_reproduce_fills_every_table_and_resumes(woman, man, tmp_path, monkeypat
             for r in csv.DictReader(file)
         }
     for table in (4, 5, 6, 8, 9):
-        assert all(
-            0 <= float(cells[f"Table {table}", model, "F1"]) <= 100 for model in trials.MODELS
-        )
+        scores = {model: float(cells[f"Table {table}", model, "F1"]) for model in trials.MODELS}
+        # Every network is the same one here, with the same seed, and the two voices are easy.
+        assert len({scores[model] for model in networks.BODIES if model != "VGG19"}) == 1
+        assert table == 4 or {scores[model] for model in trials.CLASSICAL} == {100}
     assert cells["Table 5", "LR", "accuracy"] == cells["Table 9", "LR", "recall"] == "100.0"
     assert {"Table 7", "Table 10", "Table 10b", "Table 11", "Table A", "Table B", "Table C"} <= {
         k[0] for k in cells

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from media import RATE, VOICENET, encoded, json_lines, silence
+from media import RATE, VOICENET, encoded, json_lines, silence, with_model
 
 from voicenet_edge import AudioError
 from voicenet_edge.samples import WOMAN
@@ -62,7 +62,10 @@ def test_the_trace_sees_a_socket_and_a_write(traced):
 
 def test_classifying_opens_no_socket_and_writes_no_file(traced, woman, tmp_path):
     (tmp_path / "clip.m4a").write_bytes(encoded(woman, "ipod", "aac"))
-    command = [*VOICENET, "classify", WOMAN, tmp_path / "clip.m4a", "--format", "jsonl"]
+    command = [
+        *VOICENET,
+        *with_model("classify", WOMAN, tmp_path / "clip.m4a", "--format", "jsonl"),
+    ]
     output, trace = traced(command).communicate(timeout=120)
     assert [row["gender"]["label"] for row in json_lines(output)] == ["female", "female"]
     assert offences(trace) == []
@@ -71,7 +74,7 @@ def test_classifying_opens_no_socket_and_writes_no_file(traced, woman, tmp_path)
 def test_listening_opens_no_socket_and_writes_no_file(traced, microphone, woman, tmp_path):
     (tmp_path / "long.wav").write_bytes(encoded(np.tile(woman, 8), "wav", "pcm_s16le", RATE))
     microphone.play(tmp_path / "long.wav")
-    command = [*VOICENET, "listen", "--seconds", 3, "--format", "jsonl"]
+    command = [*VOICENET, *with_model("listen", "--seconds", 3, "--format", "jsonl")]
     output, trace = traced(command, **microphone.environment).communicate(timeout=120)
     assert json_lines(output)[-1]["event"] == "final"
     # PulseAudio's client library makes sure of its own settings folder and its access cookie.
@@ -80,7 +83,7 @@ def test_listening_opens_no_socket_and_writes_no_file(traced, microphone, woman,
 
 def held_arrays(stream):
     """Every array that the stream reaches, less the model's own."""
-    found, seen, waiting = [], {id(stream._judge), id(stream._judge.backend)}, [stream]
+    found, seen, waiting = [], {id(stream._decider), id(stream._decider.networks)}, [stream]
     while waiting:
         item = waiting.pop()
         if id(item) not in seen and not isinstance(item, type | types.ModuleType):

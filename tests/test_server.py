@@ -1,12 +1,15 @@
 import asyncio
 import json
+import math
 import re
 import socket
-import sqlite3
 import subprocess
+import time
+from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
+import jsonschema
 import psutil
 import pytest
 from media import silence, voicenet, written
@@ -14,11 +17,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from serving import Server
 from virtual_microphone import wait_until
 
-from voicenet_edge.kiosk import Kiosk
+from voicenet_edge.kiosk import Counts
 from voicenet_edge.samples import MAN, WOMAN
 from voicenet_edge.server.broadcast import Broadcast
-from voicenet_edge.server.routes import Api
-from voicenet_edge.server.uploads import Limits
 
 TOKEN = "a-token-for-this-test-only"
 SHOP = "http://localhost:3000"
@@ -123,22 +124,22 @@ def test_a_token_is_needed_on_every_route_and_is_never_logged():
     assert TOKEN not in server.log
 
 
-def test_the_openapi_document_has_every_route(server, net):
+def test_the_openapi_document_describes_what_each_route_answers(server):
     document = server.get("/openapi.json").json()
-    routes = Api(Kiosk(net), Limits(1, 1, 1)).routes
-    described = {(path, m.upper()) for path, methods in document["paths"].items() for m in methods}
-    assert described == {(r.path, m) for r in routes for m in r.methods - {"HEAD"}}
-    for schema, answer in {
-        "Result": server.post("/v1/classify", content=MAN.read_bytes()),
-        "Stats": server.get("/v1/stats"),
-        "Settings": server.get("/v1/settings"),
-        "Health": server.get("/healthz"),
-        "Status": server.post("/v1/resume"),
-        "Error": server.get("/nothing"),
-    }.items():
-        assert (
-            answer.json().keys() == document["components"]["schemas"][schema]["properties"].keys()
-        )
+    for path, methods in document["paths"].items():
+        for method, operation in methods.items():
+            if path in ("/v1/events", "/metrics", "/v1/opt-out", "/v1/pause"):
+                assert server.client.request("PUT", path).status_code == 405  # so it is there
+                continue
+            answer = server.client.request(
+                method, path, content=MAN.read_bytes()[:: 1 if "class" in path else 999]
+            )
+            (content,) = operation["responses"][str(answer.status_code)]["content"].values()
+            schema = {**content["schema"], "components": document["components"]}
+            jsonschema.validate(answer.json(), schema)
+            described = document["components"]["schemas"][schema["$ref"].split("/")[-1]]
+            assert answer.json().keys() <= described["properties"].keys()
+    assert len(document["paths"]) == 11
 
 
 @pytest.mark.parametrize("body", ["", "[]", "{}", '{"age": "old"}', '{"name": null}', '"male"'])
@@ -195,9 +196,9 @@ def test_a_client_that_reads_nothing_is_dropped_alone():
     asyncio.run(main())
 
 
-def test_counts_only_lets_no_result_out(microphone, tmp_path):
+def test_counts_only_lets_no_result_out(net, microphone, tmp_path):
     counts = tmp_path / "counts.sqlite"
-    with Server("--counts-only", "--counts", counts) as server:
+    with Server("--counts-only", "--counts", counts, "--epsilon", "inf") as server:
         assert server.post("/v1/classify", content=MAN.read_bytes()).status_code == 403
         with server.events("?status=1") as messages:
             microphone.play(WOMAN).wait()
@@ -206,10 +207,10 @@ def test_counts_only_lets_no_result_out(microphone, tmp_path):
                 assert (message.get("event"), message["level_db"]) == (None, -120)
                 if message["state"] == "paused":
                     break
-    query = "SELECT sum(count) FROM open WHERE name = 'gender/female'"
-    with sqlite3.connect(counts) as database:
-        (closed,) = database.execute("SELECT count(*) FROM closed").fetchone()
-        assert closed or database.execute(query).fetchone()[0] >= 1
+    # Without noise, and an hour later, so that it does not matter whether the hour turned.
+    with Counts(net.bundle, counts, epsilon=math.inf, clock=lambda: time.time() + 3600) as later:
+        heard = sum((Counter(hour.gender) for hour in later.published()), Counter())
+    assert heard.keys() == {"female"}
 
 
 def test_the_systemd_unit_verifies_and_its_watchdog_is_fed(needs, tmp_path):

@@ -29,13 +29,13 @@ def finals(events):
     return [event for event in events if event.event == "final"]
 
 
-def test_each_utterance_gets_partials_and_then_a_final(net, dialogue):
-    events = events_of(net, dialogue)
-    first, second = finals(events)
-    assert (first.gender.label, second.gender.label) == ("female", "male")
-    assert [first.start, first.end, second.start] == pytest.approx([0.7, 2.3, 4.2], abs=0.35)
+def test_each_utterance_gets_partials_and_then_a_final(first, dialogue):
+    events = events_of(first, dialogue)
+    one, two = finals(events)
+    assert (one.gender.label, two.gender.label) == ("female", "male")
+    assert [one.start, one.end, two.start] == pytest.approx([0.7, 2.3, 4.2], abs=0.35)
     assert events[0].event == "partial"
-    assert events[0].at - first.start <= 1
+    assert events[0].at - one.start <= 1
     assert [event.at for event in events] == sorted(event.at for event in events)
     assert all(e.start < e.end <= e.at <= len(dialogue) / RATE for e in events)
 

@@ -1,4 +1,6 @@
 import io
+import json
+import shutil
 import tracemalloc
 from itertools import pairwise
 
@@ -14,6 +16,7 @@ from pyannote.database.util import load_rttm
 
 from voicenet_edge import VoiceNet
 from voicenet_edge.timeline import write_textgrid
+from voicenet_models import FIRST_BUNDLE
 
 
 def said(samples, start, end):
@@ -47,10 +50,13 @@ def programme(talk, tmp_path_factory):
 
 
 @pytest.mark.parametrize("has_voice_space", [True, False])
-def test_turns_are_split_where_the_gender_changes_with_no_pause(talk, has_voice_space):
-    net = VoiceNet()
+def test_turns_are_split_where_the_gender_changes_with_no_pause(talk, has_voice_space, tmp_path):
+    description = json.loads((FIRST_BUNDLE / "bundle.json").read_text())
     if not has_voice_space:
-        del net.bundle.checksums["voices.npy"]
+        del description["checksums"]["voices.npy"]
+    shutil.copytree(FIRST_BUNDLE, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "bundle.json").write_text(json.dumps(description))
+    net = VoiceNet(tmp_path)
     events = list(net.segment(talk, RATE))
     assert [event.gender.likeliest for event in events] == ["female", "male", "female"]
     edges = [time for event in events for time in (event.start, event.end)]
@@ -58,11 +64,11 @@ def test_turns_are_split_where_the_gender_changes_with_no_pause(talk, has_voice_
     assert all(event.event == "final" and event.at >= event.end for event in events)
 
 
-def test_and_between_two_men(net, man):
+def test_and_between_two_men(first, man):
     deeper = soxr.resample(said(man, 0.3, 3.3), RATE * 0.82, RATE)
-    first, second = net.segment(np.concatenate([said(man, 0.3, 3.8), deeper]), RATE)
-    assert first.gender.label == second.gender.label == "male"
-    assert first.end == second.start == pytest.approx(3.5, abs=0.45)
+    one, two = first.segment(np.concatenate([said(man, 0.3, 3.8), deeper]), RATE)
+    assert one.gender.label == two.gender.label == "male"
+    assert one.end == two.start == pytest.approx(3.5, abs=0.45)
 
 
 def test_music_is_left_out_and_speech_over_it_is_kept(net, woman):
@@ -75,11 +81,11 @@ def test_music_is_left_out_and_speech_over_it_is_kept(net, woman):
     assert timeline.speaking_time.gender["female"] > 0.8 * len(woman) / RATE
 
 
-def test_a_long_talk_takes_constant_memory_and_no_event_passes_ten_seconds(net, man):
+def test_a_long_talk_takes_constant_memory_and_no_event_passes_ten_seconds(first, man):
     def peak(repeats):
         content, reached = written(np.tile(said(man, 0.3, 3.8), repeats)), None
         tracemalloc.start()
-        timeline = net.segment(content)
+        timeline = first.segment(content)
         for event in timeline:
             assert event.duration <= 10 and reached in (None, event.start)
             reached = event.end
@@ -101,10 +107,18 @@ def test_times_hold_where_the_format_changes(net, woman):
     assert events[-1].start == pytest.approx(0.95 * timeline.speaking_time.duration, abs=0.3)
 
 
-def test_json_lines_end_with_the_speaking_times(net, programme, tmp_path):
-    done = voicenet("segment", programme, "--format", "jsonl", "--plot", tmp_path / "who.png")
+def test_json_lines_end_with_the_speaking_times(first, programme, tmp_path):
+    done = voicenet(
+        "segment",
+        programme,
+        "--format",
+        "jsonl",
+        "--plot",
+        tmp_path / "who.png",
+        model=FIRST_BUNDLE,
+    )
     *events, summary = json_lines(done.stdout)
-    assert events == [event.to_dict() for event in net.segment(programme)]
+    assert events == [event.to_dict() for event in first.segment(programme)]
     assert (summary["event"], summary["duration"]) == ("summary", 13)
     assert summary["gender"] == pytest.approx({"female": 6.5, "male": 3.5, "unsure": 0}, abs=0.5)
     assert summary["female_share"] == pytest.approx(0.65, abs=0.03)
