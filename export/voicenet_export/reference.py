@@ -18,9 +18,9 @@ from voicenet_edge.model.bundle import REFERENCE, Bundle
 from voicenet_edge.model.calibration import BEST_CONDITIONS, calibration_inputs
 from voicenet_edge.model.outputs import Outputs
 from voicenet_edge.pipeline.reference import Networks
-from voicenet_export.calibration.tasks import calibrated, first_that_agrees, uncalibrated
 from voicenet_export.convert.onnx import serialise, trace
 from voicenet_export.destination import write_bundle
+from voicenet_export.heads import calibrated, first_that_agrees, uncalibrated
 from voicenet_training.config import Config, TeacherConfig
 from voicenet_training.data.clips import read_speech
 from voicenet_training.data.splits import Splits
@@ -52,8 +52,7 @@ def export_reference(trained: Trained, splits: Splits, config: Config, out: Path
             [calibration_inputs(row, BEST_CONDITIONS) for row in rows]
             for rows in (logits, trained.dev_logits)
         )
-        made: Bundle = calibrated(described, "onnx", splits.dev, inputs, wanted)
-        return made
+        return calibrated(described, "onnx", splits.dev, inputs, wanted)
 
     precision, bundle = first_that_agrees(encoders, attempt)
     return write_bundle(bundle, {ENCODER_FILE: encoders[precision], CLASSIFIER_FILE: classifier})
