@@ -4,6 +4,7 @@ import io
 import json
 import subprocess
 import sys
+from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -98,3 +99,30 @@ def encoded(samples, kind, codec, rate=48000, layout="mono", video=False, live=F
         for stream in media.streams:
             media.mux(stream.encode(None))
     return (file.content if live else file).getvalue()
+
+
+def muxed(kind, codec, tracks, rate=16000, video=False, marks=(), **options):
+    """Each track is a list of (start in seconds, samples), and `marks` set up their streams."""
+    file, packets = io.BytesIO(), []
+    with av.open(file, "w", format=kind, options=options) as media:
+        picture = media.add_stream("mpeg2video", 25, width=64, height=64) if video else None
+        streams = [media.add_stream(codec, rate, layout="mono") for _ in tracks]
+        for stream, (language, disposition) in zip(streams, marks, strict=False):
+            stream.metadata["language"] = language
+            stream.disposition = av.stream.Disposition[disposition]
+        media.start_encoding()
+        for _ in range((60 if kind == "mxf" else 3) if video else 0):
+            packets += picture.encode(av.VideoFrame.from_ndarray(np.zeros((64, 64, 3), "u1")))
+        packets += picture.encode(None) if video else []
+        for stream, parts in zip(streams, tracks, strict=True):
+            size = stream.codec_context.frame_size or rate // 25
+            for start, samples in parts:
+                samples = soxr.resample(samples, RATE, rate)
+                for at in range(0, len(samples) - size + 1, size):
+                    frame = av.AudioFrame.from_ndarray(samples[None, at : at + size], "flt", "mono")
+                    frame.sample_rate, frame.pts = rate, round(start * rate) + at
+                    frame.time_base = Fraction(1, rate)
+                    packets += stream.encode(frame)
+            packets += stream.encode(None)
+        media.mux(sorted(packets, key=lambda packet: packet.dts * packet.time_base))
+    return file.getvalue()

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from media import LOGIC_MODEL, RATE, assert_same_answer, silence
 
 from voicenet_edge import AudioError, UsageError, VoiceNet
+from voicenet_models import FIRST_BUNDLE
 
 
 def test_the_samples_get_their_genders(net, woman, man):
@@ -85,9 +86,9 @@ def test_a_few_samples_are_too_short(net, shape, rate):
 
 
 @pytest.mark.parametrize(("seconds", "pause"), [(8, 1), (8, 0), (2.5, 0)])
-def test_a_man_and_then_a_woman_are_mixed(net, woman, man, seconds, pause):
+def test_a_man_and_then_a_woman_are_mixed(first, woman, man, seconds, pause):
     both = np.r_[man[: int(seconds * RATE)], silence(pause), woman[5000 : int(seconds * RATE)]]
-    result = net.classify(both, RATE)
+    result = first.classify(both, RATE)
     assert result.warnings == ("mixed",)
     assert (result.gender.label, result.age.label) == (None, None)
     assert result.gender.confidence < 0.75
@@ -99,10 +100,10 @@ def test_a_threshold_makes_it_abstain(woman):
     assert result.age.label == result.age.likeliest
 
 
-def test_priors_follow_bayes_rule(net, woman):
-    before = net.classify(woman, RATE).age.probabilities
+def test_priors_follow_bayes_rule(first, woman):
+    before = first.classify(woman, RATE).age.probabilities
     priors = {"child": 0, "young": 1, "adult": 1, "senior": 4}
-    after = VoiceNet(LOGIC_MODEL, priors={"age": priors}).classify(woman, RATE).age.probabilities
+    after = VoiceNet(FIRST_BUNDLE, priors={"age": priors}).classify(woman, RATE).age.probabilities
     assert after["child"] == 0
     odds = [p["senior"] / p["adult"] for p in (before, after)]
     assert odds[1] == pytest.approx(4 * odds[0], rel=0.01)

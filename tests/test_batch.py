@@ -87,7 +87,6 @@ def test_no_file_is_overwritten_or_mixed(archive, tmp_path, capsys):
     for content, settings, arguments in (
         ("my notes", "", (MAN,)),
         ("my notes\n", "", (MAN,)),
-        (ours, "", (WOMAN, MAN)),
         (ours, "", (MAN,)),
         (ours, "", (MAN, WOMAN, "--format", "csv")),
         (ours, "priors.gender = {female = 2, male = 1}", (MAN, WOMAN, archive)),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from media import RATE, VOICENET, encoded, json_lines, voicenet, with_model
+from media import RATE, VOICENET, encoded, json_lines, voicenet, with_model, written
 
 from voicenet_edge.samples import MAN, WOMAN
 from voicenet_models import FIRST_BUNDLE
@@ -127,3 +127,15 @@ def test_a_terminal_gets_the_live_display(woman):
     screen = os.read(ours, 1 << 16).decode()
     assert "no one speaking" in screen
     assert "female" in screen
+
+
+def test_a_piped_wav_header_is_obeyed_and_a_coded_file_refused(net, woman, man):
+    content = written(np.c_[man[: len(woman)], woman], 44100, subtype="PCM_24")
+    for options in ([], ["--rate", 16000]):
+        done = voicenet(
+            "listen", "--stdin", "--channel=2", "--format=jsonl", *options, stdin=content
+        )
+        last = json_lines(done.stdout)[-1]
+        assert (last["gender"]["label"], last["channel"], last["at"] > 6) == ("female", 2, True)
+    done = voicenet("listen", "--stdin", "--rate", RATE, stdin=WOMAN.read_bytes())
+    assert (done.returncode, done.stdout, "coded" in done.stderr) == (1, "", True)

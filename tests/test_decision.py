@@ -10,6 +10,7 @@ from media import RATE, silence
 from scipy.stats import lognorm
 from scripted import TUNING, scripted
 
+from voicenet_edge import Result
 from voicenet_edge.corpus.acoustics import telephone
 from voicenet_edge.labels import AgeGroups
 from voicenet_edge.model.site import Site
@@ -97,9 +98,7 @@ def test_years_stand_in_every_format():
     result = net.classify(sound(5), RATE)
     assert (result.age.label, result.age.in_words) == (None, "about 29 (23 to 37)")
     assert "about 29 (23 to 37) " in table_line(result) and "not sure" not in table_line(result)
-    for form in ("csv", "jsonl"):
-        printer = Printer(form, net.bundle)
-        assert printer.parse(printer.line(result), None) == result
+    assert Result.from_dict(result.to_dict()) == result
     printer = Printer("csv", net.bundle)
     (row,) = csv.DictReader(io.StringIO(printer.header + printer.line(result)))
     assert [row[f"age_{name}"] for name in ("years", "low", "high")] == ["29", "23", "37"]

@@ -4,6 +4,7 @@ import pytest
 
 from voicenet_edge import DataError
 from voicenet_edge.corpus.manifest import read_manifest
+from voicenet_edge.errors import DataWarning
 from voicenet_edge.labels import AgeGroups, AgeRange
 
 CLEAN = "path,speaker,gender,age\nclips/zoë.wav,zoë,female,34\nclips/b.wav,b,male,sixties\n"
@@ -32,6 +33,9 @@ def read(tmp_path):
         CLEAN.replace("34", "34.0").replace("sixties", "60-69"),
         CLEAN.replace("/", "\\"),
         CLEAN.replace("path,speaker,gender", "File,speaker_id,Sex"),
+        CLEAN.replace("path,speaker,gender,age", "File name,Speaker ID,Gender (F/M),Age (years)"),
+        CLEAN.replace(",age", ",age_group"),
+        *(CLEAN.encode(encoding) for encoding in ("cp1252", "utf-16")),
     ],
 )
 def test_a_manifest_as_people_save_it(read, text, tmp_path):
@@ -63,7 +67,7 @@ def test_ages_fall_in_their_groups(read, age, group):
         (CLEAN.replace("clips/b.wav", ""), "row 3, column path"),
         (CLEAN.replace("34", "34,5"), "row 2: more cells"),
         (CLEAN.replace("speaker", "who"), "no speaker column"),
-        (CLEAN.encode("cp1252"), "UTF-8"),
+        (b"PK\3\4", "workbook"),
         (CLEAN.replace(",34", ',"34').replace("sixties", 'sixties"'), "row 2: a quote"),
         ("", "no header"),
     ],
@@ -136,3 +140,12 @@ def test_a_release_of_spontaneous_speech(tmp_path):
         ("b", None, "train"),
     ]
     assert clips[0].path == tmp_path / "sps-corpus-sco/audios/1.mp3"
+
+
+def test_placeholders_are_unknown_and_what_is_not_used_is_named(read):
+    rows = "a,NA,0,x\nb,nan,-1,x\nc,NULL,999,x\nd,Nana,30,x\n"
+    with pytest.warns(DataWarning) as notices:
+        clips = read(f"path,speaker,age,Perceived gender\n{rows}")
+    assert [(c.speaker, c.age) for c in clips] == [("", None)] * 3 + [("Nana", AgeRange(30, 31))]
+    unused, ages = (str(notice.message) for notice in notices)
+    assert ('"Perceived gender" was not used' in unused, "3 ages" in ages) == (True, True)

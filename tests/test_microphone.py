@@ -174,3 +174,13 @@ def test_doctor_names_the_fix(microphone, woman, tmp_path, gain, status, words):
     if not status:
         suggested = int(done.stdout.split("min_level_db = ")[1])
         assert suggested == pytest.approx(20 * np.log10(gain * speech.std()) - 6, abs=2)
+
+
+def test_one_channel_of_a_microphone(net, microphone, woman, man, tmp_path):
+    soundfile.write(tmp_path / "two.wav", np.c_[3 * woman / 4, man[: len(woman)] / 4], 16000)
+    with net.listen(channel=2, seconds=6) as listener:
+        microphone.play(tmp_path / "two.wav")
+        assert first_label(listener) == "male"
+    with pytest.raises(MicrophoneError, match="no channel 9"):
+        net.listen(channel=9)
+    assert not capture_processes()

@@ -142,7 +142,7 @@ def test_what_callers_see_holds_no_samples(net, woman, caplog):
         seen.append(error.value)
     assert all(len(repr(item)) < 600 and "array(" not in repr(item) for item in seen)
     assert set(seen[3].to_dict()) == {
-        *("source", "status", "duration", "speech_seconds", "gender", "age", "warnings"),
+        *("source", "channel", "status", "duration", "speech_seconds", "gender", "age", "warnings"),
         *("event", "start", "end", "at"),
     }
     assert not [record for record in caplog.records if record.name.startswith("voicenet")]

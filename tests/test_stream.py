@@ -3,11 +3,13 @@ from itertools import cycle
 import numpy as np
 import pytest
 import soxr
+from cffi import FFI
 from hypothesis import given
 from hypothesis import strategies as st
 from media import RATE, assert_same_answer, silence
 
 from voicenet_edge import AudioError, UsageError
+from voicenet_edge.samples import WOMAN
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +103,7 @@ def test_time_is_exact_past_two_to_the_32_samples(net, woman):
 def test_a_refused_chunk_loses_nothing(net, dialogue):
     with net.stream(RATE) as stream:
         events = stream.feed(dialogue[:RATE])
-        for bad in (np.r_[silence(20), np.nan], np.zeros((100, 2)), b"\0\0"):
+        for bad in (np.r_[silence(20), np.nan], np.zeros((100, 2)), "text"):
             with pytest.raises(AudioError):
                 stream.feed(bad)
         events += stream.feed(dialogue[RATE:]) + stream.flush()
@@ -113,3 +115,29 @@ def test_a_refused_chunk_loses_nothing(net, dialogue):
 def test_a_stream_needs_its_rate(net):
     with pytest.raises(AudioError, match="sample_rate"):
         net.stream()
+
+
+@pytest.mark.parametrize(
+    "wrap", [bytes, bytearray, memoryview, lambda b: FFI().buffer(FFI().from_buffer(b))]
+)
+def test_raw_buffers_are_16_bit_samples_however_they_are_cut(net, woman, wrap):
+    samples = (np.c_[woman, woman] * 32767).astype("<i2")
+    raw = samples.tobytes()
+    with net.stream(RATE, channels=2) as stream:
+        parts = [raw[at : at + 4001] for at in range(0, len(raw), 4001)]
+        events = [event for part in parts for event in stream.feed(wrap(part))] + stream.flush()
+    assert events == events_of(net, samples) != []
+
+
+def test_tensors_and_audio_dictionaries(net, woman):
+    import torch
+
+    tensor = torch.tensor(woman, requires_grad=True)[None]
+    dictionary = {"array": woman, "sampling_rate": RATE, "path": "gone.wav"}
+    assert net.classify(tensor, RATE) == net.classify(dictionary) == net.classify(woman, RATE)
+    assert net.classify({"bytes": WOMAN.read_bytes(), "path": None}) == net.classify(woman, RATE)
+    for chunk in (tensor.bfloat16(), dictionary):
+        with net.stream(RATE) as stream:
+            assert stream.feed(chunk)[-1].gender.label == "female"
+    with pytest.raises(AudioError, match="sampling_rate is 16000"):
+        net.stream(8000).feed(dictionary)

@@ -25,6 +25,10 @@ class DataError(VoiceNetError):
     """A manifest, the data that it lists, or a file of counts cannot be used."""
 
 
+class DataWarning(UserWarning):
+    """Part of a manifest was not used."""
+
+
 class UsageError(VoiceNetError, ValueError):
     """An argument or a setting is wrong."""
 

@@ -16,6 +16,11 @@ class AgeRange:
     low: float
     high: float = math.inf
 
+    def __str__(self) -> str:
+        if self.high == math.inf:
+            return f"{self.low:g}+"
+        return f"{self.low:g}" + f"-{self.high - 1:g}" * (self.high - self.low > 1)
+
     @property
     def middle(self) -> float:
         """Most people in an open range are near its start."""

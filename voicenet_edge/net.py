@@ -1,13 +1,14 @@
 """The entry point of the library."""
 
+import math
 import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, overload
 
 from voicenet_edge.audio import pcm
-from voicenet_edge.audio.source import Audio, Source
+from voicenet_edge.audio.source import EACH, Audio, Channel, Source
 from voicenet_edge.errors import UsageError
 from voicenet_edge.features.framer import framed
 from voicenet_edge.live.stream import OnFinal, Stream
@@ -15,8 +16,8 @@ from voicenet_edge.model.backends import load_backend
 from voicenet_edge.model.bundle import REFERENCE, Bundle, load_bundle
 from voicenet_edge.model.site import Priors, Site, Thresholds
 from voicenet_edge.pipeline.decision import Decider, Heads
-from voicenet_edge.pipeline.recording import pool_recording, result_of
-from voicenet_edge.results import Result
+from voicenet_edge.pipeline.recording import pool_each_channel, pool_recording, result_of
+from voicenet_edge.results import Origin, Result
 from voicenet_models import DEFAULT_BUNDLE
 
 if TYPE_CHECKING:
@@ -76,21 +77,67 @@ class VoiceNet:
             )
         return self.heads
 
+    @overload
     def classify(
-        self, audio: Audio, sample_rate: int | None = None, *, max_seconds: float | None = None
-    ) -> Result:
-        """The result for a path, a file's bytes, a binary file, or an array with its rate."""
-        if self._reference:
-            return self._reference.classify(audio, sample_rate, max_seconds)
-        decider, source = self._edge, Source(audio, sample_rate, max_seconds)
-        recording = pool_recording(framed(source), decider.networks, decider.tuning)
-        return result_of(recording, decider, source.name, source.warnings)
+        self,
+        audio: Audio,
+        sample_rate: int | None = None,
+        *,
+        max_seconds: float | None = None,
+        channel: int | None = None,
+        track: int | None = None,
+    ) -> Result: ...
 
-    def segment(self, audio: Audio, sample_rate: int | None = None) -> "Timeline":
+    @overload
+    def classify(
+        self,
+        audio: Audio,
+        sample_rate: int | None = None,
+        *,
+        max_seconds: float | None = None,
+        channel: Literal["each"],
+        track: int | None = None,
+    ) -> list[Result]: ...
+
+    def classify(
+        self,
+        audio: Audio,
+        sample_rate: int | None = None,
+        *,
+        max_seconds: float | None = None,
+        channel: Channel = None,
+        track: int | None = None,
+    ) -> Result | list[Result]:
+        """The result for a path, a file's bytes, a binary file, or an array with its rate.
+
+        Channels and tracks count from 1, and `channel="each"` gives a list, with one for each.
+        """
+        if self._reference and channel != EACH:
+            limit = min(max_seconds or math.inf, self._reference.MAX_SECONDS)
+            return self._reference.classify(Source(audio, sample_rate, limit, channel, track))
+        decider, source = self._edge, Source(audio, sample_rate, max_seconds, channel, track)
+        if source.is_split:
+            each = pool_each_channel(framed(source), decider.networks, decider.tuning)
+            return [
+                result_of(recording, decider, Origin(source.name, number), source.warnings)
+                for number, recording in enumerate(each, 1)
+            ]
+        recording = pool_recording(framed(source), decider.networks, decider.tuning)
+        return result_of(recording, decider, source.origin, source.warnings)
+
+    def segment(
+        self,
+        audio: Audio,
+        sample_rate: int | None = None,
+        *,
+        channel: Channel = None,
+        track: int | None = None,
+    ) -> "Timeline":
         """The `final` event of each turn in a recording of any length, and the speaking times."""
         from voicenet_edge.timeline import Timeline
 
-        return Timeline(Source(audio, sample_rate), self._edge, self.bundle.voice_space())
+        source = Source(audio, sample_rate, None, channel, track)
+        return Timeline(source, self._edge, self.bundle.voice_space())
 
     def explain(self, audio: Audio, sample_rate: int | None = None) -> "Explanation":
         """Which moments, frequency bands and features the result for a short recording rests on."""
@@ -104,9 +151,12 @@ class VoiceNet:
         *,
         channels: int | None = None,
         on_final: OnFinal | None = None,
+        channel: int | None = None,
     ) -> Stream:
         """A stream to feed with chunks. Without `channels`, the first chunk's shape decides."""
-        return Stream(self._edge, pcm.check_format(sample_rate), channels, on_final=on_final)
+        return Stream(
+            self._edge, pcm.check_format(sample_rate), channels, on_final=on_final, channel=channel
+        )
 
     def listen(
         self,
@@ -115,11 +165,12 @@ class VoiceNet:
         seconds: float | None = None,
         on_state: Callable[[str], None] | None = None,
         on_final: OnFinal | None = None,
+        channel: int | None = None,
     ) -> "Listener":
         """Opens a microphone, by number or part of its name, and returns its events."""
         from voicenet_edge.live.listener import Listener
 
-        return Listener(self._edge, device, seconds, on_state, on_final)
+        return Listener(self._edge, device, seconds, on_state, on_final, channel)
 
     @property
     def min_level_db(self) -> float | None:

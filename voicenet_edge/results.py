@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Self
+
+from voicenet_edge.labels import HEADS
 
 Status = Literal["ok", "no_speech", "too_short", "error"]
 GapKind = Literal["music", "noise", "other", "silence"]
@@ -12,6 +14,12 @@ UNSURE = "unsure"  # where abstentions are counted beside the labels
 MIXED = "mixed"
 TRUNCATED = "truncated"
 DAMAGED = "damaged"
+OTHER_TRACKS = "other_tracks"
+
+
+class Origin(NamedTuple):
+    source: str | None
+    channel: int | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,7 @@ class Result:
     """The answer for a recording. `gender` and `age` are None unless `status` is `ok`."""
 
     source: str | None = None
+    channel: int | None = None  # from 1; None where all were heard together
     status: Status
     duration: float = 0.0
     speech_seconds: float = 0.0
@@ -75,6 +84,23 @@ class Result:
         if self.error is None:
             del fields["error"]
         return fields
+
+    def to_row(self) -> dict[str, Any]:
+        """One flat dictionary, under the names of the CSV's columns: a row for pandas."""
+        row = {**self.to_dict(), "warnings": " ".join(self.warnings), "error": self.error}
+        for head in HEADS:
+            if estimate := row.pop(head):
+                chances = estimate.pop("probabilities")
+                row |= {f"{head}_{name}": value for name, value in (estimate | chances).items()}
+        return row
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        parts = {**fields, "warnings": tuple(fields["warnings"])}
+        for head, kind in zip(HEADS, (Estimate, AgeEstimate), strict=True):
+            if estimate := parts[head]:
+                parts[head] = kind(**{k: v for k, v in estimate.items() if k != "likeliest"})
+        return cls(**parts)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,3 +124,6 @@ class Gap:
 
     def to_dict(self) -> dict[str, Any]:
         return {"event": "gap", **vars(self)}
+
+    def to_row(self) -> dict[str, Any]:
+        return {**self.to_dict(), "status": self.kind, "duration": round(self.end - self.start, 6)}

@@ -7,25 +7,30 @@ from pathlib import Path
 import numpy as np
 import soxr
 
-from voicenet_edge.audio.files import Decoding
+from voicenet_edge.audio.chunks import Chunk
 from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
+from voicenet_edge.audio.source import Source
 from voicenet_edge.errors import AudioError
+
+
+class _FormatChange(AudioError):
+    pass
 
 
 def read_clip(source: Path | bytes, max_seconds: float = 60) -> Floats:
     try:
-        return loudest_channel(Decoding(source), max_seconds)
-    except AudioError as error:
+        return loudest_channel(Source(source), max_seconds)
+    except _FormatChange as error:
         raise AudioError(f"{source}: {error}" if isinstance(source, Path) else error) from None
 
 
-def loudest_channel(chunks: Iterable[tuple[int, Floats]], max_seconds: float = math.inf) -> Floats:
-    """At 16 kHz, up to `max_seconds`."""
+def loudest_channel(chunks: Iterable[Chunk], max_seconds: float = math.inf) -> Floats:
+    """At 16 kHz, up to `max_seconds`, with any gaps closed."""
     rate, frames = SAMPLE_RATE, 0
     kept: list[Floats] = []
-    for chunk_rate, chunk in chunks:
+    for chunk_rate, chunk, _ in chunks:
         if kept and (chunk_rate, chunk.shape[1]) != (rate, kept[0].shape[1]):
-            raise AudioError("its format changes partway; save it again in one format")
+            raise _FormatChange("its format changes partway; save it again in one format")
         rate, frames = chunk_rate, frames + len(chunk)
         kept.append(chunk)
         if frames >= max_seconds * rate:

@@ -2,17 +2,16 @@
 
 import io
 import os
-from collections.abc import Generator, Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass, field
-from typing import Any, BinaryIO
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import BinaryIO
 
 import soundfile
-from numpy.typing import NDArray
 
-from voicenet_edge.audio import container, pcm
+from voicenet_edge.audio import container, pcm, wav
+from voicenet_edge.audio.chunks import Chunk, Request
 from voicenet_edge.audio.ffmpeg import decode_with_ffmpeg
-from voicenet_edge.audio.pcm import Floats
+from voicenet_edge.audio.reader import Part, Reader
 from voicenet_edge.errors import AudioError
 from voicenet_edge.results import TRUNCATED
 
@@ -23,107 +22,16 @@ _SMALL_PIPE_BYTES = 1 << 20
 _UNKNOWN_LENGTH = 1 << 62
 
 
-@dataclass
-class Decoding:
-    """Iterates over (sample rate, chunk); `warnings` is complete once it has ended."""
-
-    source: FileSource
-    warnings: set[str] = field(default_factory=set)
-
-    def __repr__(self) -> str:
-        return f"Decoding({name_of(self.source)!r})"
-
-    def __iter__(self) -> Generator[tuple[int, Floats]]:
-        try:
-            with ExitStack() as stack:
-                for rate, chunk in self._chunks(self._open(stack)):
-                    pcm.check_values(chunk)
-                    yield rate, pcm.to_float(chunk)
-        except OSError as error:
-            raise AudioError(f"cannot read it: {error.strerror or error}") from None
-
-    def _open(self, stack: ExitStack) -> BinaryIO:
-        source = self.source
-        if isinstance(source, bytes | bytearray | memoryview):
-            return io.BytesIO(source)
-        if isinstance(source, str | os.PathLike):
-            if "://" in os.fspath(source) and not os.path.exists(source):  # noqa: PTH110
-                raise AudioError("it is a URL, and nothing is ever fetched; download it first")
-            try:
-                return stack.enter_context(open(source, "rb"))  # noqa: PTH123
-            except ValueError as error:
-                raise AudioError(f"it is not a valid path: {error}") from None
-        if isinstance(source, io.TextIOBase):
-            raise AudioError('it is open as text; open it with "rb"')
-        if getattr(source, "closed", False):
-            raise AudioError("it is closed")
-        return source
-
-    def _chunks(self, file: BinaryIO) -> Iterator[tuple[int, NDArray[Any]]]:
-        seekable = hasattr(file, "seekable") and file.seekable()
-        if not seekable or file.tell():
-            # Small inputs take the same path as a file would, and so give the very same result.
-            head = _read_up_to(file, _SMALL_PIPE_BYTES)
-            if seekable and not head:
-                raise AudioError("it is positioned at its end; call seek(0) first")
-            if container.needs_seeking(head):
-                head += _read_up_to(file, MAX_HELD_BYTES + 1 - len(head))
-                if len(head) > MAX_HELD_BYTES:
-                    raise AudioError(
-                        f"MP4 and CAF from a pipe are limited to {MAX_HELD_BYTES >> 20} MB; "
-                        f"pass its path"
-                    )
-            elif len(head) == _SMALL_PIPE_BYTES:
-                pipe = _Pipe(head, file)
-                yield from decode_with_ffmpeg(pipe, head[: container.HEAD_BYTES], self.warnings)
-                if container.is_cut_short(head, pipe.size):
-                    self.warnings.add(TRUNCATED)
-                return
-            file = io.BytesIO(head)
-        yield from self._seekable_chunks(file)
-
-    def _seekable_chunks(self, file: BinaryIO) -> Iterator[tuple[int, NDArray[Any]]]:
-        head = file.read(container.HEAD_BYTES)
-        if not head:
-            raise AudioError("it is empty")
-        if container.is_cut_short(head, file.seek(0, os.SEEK_END)):
-            self.warnings.add(TRUNCATED)
-        file.seek(0)
-        # libsndfile opens a file in a fraction of FFmpeg's time. It does not get MP3, whose length
-        # it may guess too short, or chained Ogg, of which it reads the first link only.
-        simple = container.is_pcm(head) or head[:4] == b"fLaC"
-        if head[:4] == b"OggS":
-            ended, unchained = container.ogg_ending(file, head)
-            simple = ended and unchained
-            if not ended:
-                self.warnings.add(TRUNCATED)
-        seconds = 0.0
-        if simple:
-            try:
-                for rate, chunk in _decode_with_soundfile(self._for_soundfile(file)):
-                    seconds += len(chunk) / rate
-                    yield rate, chunk
-            except soundfile.SoundFileError:
-                pass  # FFmpeg knows more codecs and reads on past damage: it takes over from here
+def decode_file(source: FileSource, request: Request) -> Iterator[Chunk]:
+    try:
+        with _opened(source) as file:
+            reader = Reader(file)
+            if not (hasattr(file, "seekable") and file.seekable()) or file.tell():
+                yield from _from_pipe(reader, file, request)
             else:
-                if seconds:
-                    return
-            file.seek(0)
-        for rate, chunk in decode_with_ffmpeg(_Nameless(file), head, self.warnings):
-            done = min(round(seconds * rate), len(chunk))
-            seconds -= done / rate
-            yield rate, chunk[done:]
-
-    def _for_soundfile(self, file: BinaryIO) -> object:
-        """A path spares it many calls into Python; but it believes the ending `.raw`."""
-        is_path = isinstance(self.source, str | os.PathLike) and not isinstance(file, io.BytesIO)
-        if (
-            is_path
-            and not (name := os.fsdecode(file.name)).lower().endswith(".raw")
-            and name != "-"
-        ):
-            return name if os.name == "nt" else os.fsencode(name)
-        return _Nameless(file)
+                yield from _from_file(reader, file, request)
+    except OSError as error:
+        raise AudioError(f"cannot read it: {error.strerror or error}") from None
 
 
 def name_of(source: object) -> str | None:
@@ -131,35 +39,119 @@ def name_of(source: object) -> str | None:
     return os.fsdecode(name) if isinstance(name, str | os.PathLike) else None
 
 
-def _decode_with_soundfile(file: object) -> Iterator[tuple[int, NDArray[Any]]]:
+def _opened(source: FileSource) -> AbstractContextManager[BinaryIO]:
+    if isinstance(source, bytes | bytearray | memoryview):
+        return io.BytesIO(source)
+    if isinstance(source, str | os.PathLike):
+        if "://" in os.fspath(source) and not os.path.exists(source):  # noqa: PTH110
+            raise AudioError("it is a URL, and nothing is ever fetched; download it first")
+        try:
+            return open(source, "rb")  # noqa: PTH123
+        except ValueError as error:
+            raise AudioError(f"it is not a valid path: {error}") from None
+    if isinstance(source, io.TextIOBase):
+        raise AudioError('it is open as text; open it with "rb"')
+    if getattr(source, "closed", False):
+        raise AudioError("it is closed")
+    return nullcontext(source)
+
+
+def _from_pipe(reader: Reader, file: BinaryIO, request: Request) -> Iterator[Chunk]:
+    """A small input takes the same path as a file would, and so gives the very same result."""
+    start = reader.peek(_SMALL_PIPE_BYTES)
+    if not start and hasattr(file, "seekable") and file.seekable():
+        raise AudioError("it is positioned at its end; call seek(0) first")
+    if len(start) == _SMALL_PIPE_BYTES and not container.needs_seeking(start):
+        _check_head(start)
+        return _in_turn(reader, request)
+    if len(content := reader.read(MAX_HELD_BYTES + 1)) > MAX_HELD_BYTES:
+        limit = MAX_HELD_BYTES >> 20
+        raise AudioError(f"MP4 and CAF from a pipe are limited to {limit} MB; pass its path")
+    return decode_file(content, request)
+
+
+def _from_file(reader: Reader, file: BinaryIO, request: Request) -> Iterator[Chunk]:
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    _check_head(head := reader.peek(container.HEAD_BYTES))
+    if form := wav.peek_format(reader):
+        pcm.check_length(size // form.frame_bytes, form.rate)
+        yield from _in_turn(reader, request)
+        return
+    own_bytes, markers = container.joints(head)
+    if not (markers or container.is_aiff(head)):
+        if container.is_cut_short(head, b"", size):
+            request.warnings.add(TRUNCATED)
+        file.seek(container.id3_bytes(head))
+        head = file.read(container.HEAD_BYTES)
+        yield from decode_with_ffmpeg(_Nameless(file), head, request)
+        return
+    # libsndfile opens a file in a fraction of FFmpeg's time, but knows neither joins nor layouts.
+    first, seconds = Part(reader, own_bytes, markers), 0.0
+    facts = first.finish() == size and (head, first.tail, size)
+    if facts and container.counts_all_its_sound(*facts) and not container.is_cut_short(*facts):
+        with suppress(soundfile.SoundFileError):  # FFmpeg knows more codecs, and gets past damage
+            for chunk in _decode_with_soundfile(_Nameless(file), request):
+                seconds += len(chunk.samples) / chunk.rate
+                yield chunk
+            if seconds:
+                return
+    file.seek(0)
+    for chunk in _in_turn(Reader(file), request):
+        done = min(round(seconds * chunk.rate), len(chunk.samples))
+        seconds -= done / chunk.rate
+        yield chunk._replace(samples=chunk.samples[done:])
+
+
+def _in_turn(reader: Reader, request: Request) -> Iterator[Chunk]:
+    """From front to back: one file, or several of a kind that were joined."""
+    while head := reader.peek(container.HEAD_BYTES):
+        if form := wav.peek_format(reader):
+            request.check_track(1)
+            yield from wav.decode_wav(reader, form, request)
+        elif tag := container.id3_bytes(head):
+            reader.skip(tag)
+        else:
+            part = Part(reader, *container.joints(head))
+            yield from decode_with_ffmpeg(part, head, request)
+            size = part.finish()
+            if container.is_cut_short(head, part.tail, size):
+                request.warnings.add(TRUNCATED)
+
+
+def _check_head(head: bytes) -> None:
+    if not head:
+        raise AudioError("it is empty")
+    if head[:4] == b"PAR1":
+        raise AudioError("it is a Parquet file, which is not read; write its audio out as files")
+    if kind := container.packed_as(head):
+        raise AudioError(
+            f"it is {kind}, not one recording; the commands read its members from a path that "
+            f"ends in .zip, .tar or .tar.gz"
+        )
+
+
+def _decode_with_soundfile(file: "_Nameless", request: Request) -> Iterator[Chunk]:
     with soundfile.SoundFile(file) as sound:
-        rate = pcm.check_format(sound.samplerate, sound.channels)
-        if (left := sound.frames) >= _UNKNOWN_LENGTH:
+        rate, left = pcm.check_format(sound.samplerate, sound.channels), sound.frames
+        if left >= _UNKNOWN_LENGTH or sound.channels > 2 or request.track:
             return
         pcm.check_length(left, rate)
         # NumPy turns 16-bit samples to float several times faster than libsndfile does.
         dtype = "int16" if sound.subtype == "PCM_16" else "float32"
         while left:
             frames = min(left, pcm.CHUNK_SAMPLES // sound.channels)
-            chunk = sound.read(frames, dtype, always_2d=True)
-            if not len(chunk):
+            if not len(samples := sound.read(frames, dtype, always_2d=True)):
                 raise soundfile.SoundFileError
-            left -= len(chunk)
-            yield rate, chunk
-
-
-def _read_up_to(file: BinaryIO, size: int) -> bytes:
-    parts = []
-    while size and (part := file.read(min(size, _SMALL_PIPE_BYTES))):
-        parts.append(part)
-        size -= len(part)
-    return b"".join(parts)
+            left -= len(samples)
+            yield Chunk(rate, samples)
 
 
 class _Nameless:
-    """A file less its name, from which both decoders would guess the format."""
+    """A file from its start, less its name, from which both decoders would guess the format."""
 
     def __init__(self, file: BinaryIO) -> None:
+        file.seek(0)
         self._file = file
         self.read, self.tell = file.read, file.tell
         if hasattr(file, "readinto"):
@@ -170,19 +162,3 @@ class _Nameless:
             return self._file.seek(offset, whence)
         except (OSError, ValueError, OverflowError):
             return -1  # a damaged file's offset; an exception cannot pass through the decoder
-
-
-class _Pipe:
-    """Bytes that were already read, then the rest."""
-
-    def __init__(self, head: bytes, rest: BinaryIO) -> None:
-        self._head, self._rest = io.BytesIO(head), rest
-        self.size = 0
-
-    def read(self, size: int) -> bytes:
-        data = self._head.read(size)
-        if not data:
-            self._head.truncate(0)
-            data = self._rest.read(size)
-        self.size += len(data)
-        return data

@@ -1,13 +1,13 @@
 """Samples in any of the forms that callers hold them, and the limits on what we accept."""
 
 import numbers
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from voicenet_edge.errors import AudioError, TooLongError
+from voicenet_edge.errors import AudioError, TooLongError, UsageError
 
 Floats = NDArray[np.float32]
 
@@ -42,28 +42,59 @@ def check_length(frames: int, sample_rate: int) -> None:
         raise TooLongError(f"the audio is longer than the limit of {MAX_HOURS} hours; split it")
 
 
-def limited(chunks: Iterable[tuple[int, Floats]], seconds: float) -> Iterator[tuple[int, Floats]]:
-    """The chunks with their rates, until they pass `seconds`: a header's length can be false."""
-    heard = 0.0
-    for rate, chunk in chunks:
-        heard += len(chunk) / rate
-        if round(heard, 6) > seconds:
-            raise TooLongError(f"it is longer than the limit of {seconds:g} s")
-        yield rate, chunk
+def check_number(number: object, name: str) -> int | None:
+    if number is None:
+        return None
+    if not isinstance(number, numbers.Integral) or int(number) < 1:
+        raise UsageError(f"a {name} is a number that counts from 1, not {number!r}")
+    return int(number)
 
 
-def as_array(samples: ArrayLike) -> NDArray[Any]:
+def one_channel(samples: NDArray[Any], channel: int | None) -> NDArray[Any]:
+    if channel and channel > samples.shape[1]:
+        raise AudioError(f"there is no channel {channel}: it has {samples.shape[1]}")
+    return samples[:, channel - 1 : channel] if channel else samples
+
+
+def is_bytes(audio: Any) -> bool:
+    """Whether it is a buffer with no type of sample, as microphone libraries give."""
+    try:
+        return not isinstance(audio, np.ndarray) and memoryview(audio).itemsize == 1
+    except TypeError:
+        return False
+
+
+def unwrapped(audio: Any, sample_rate: int | None) -> tuple[Any, int | None]:
+    """The samples and rate, or else the file, in one of Hugging Face's audio dictionaries."""
+    if hasattr(audio, "get_all_samples"):  # what datasets 4 gives in their place
+        audio = {
+            "array": (all_of_it := audio.get_all_samples()).data,
+            "sampling_rate": all_of_it.sample_rate,
+        }
+    if not isinstance(audio, Mapping):
+        return audio, sample_rate
+    rate = audio.get("sampling_rate") or sample_rate
+    if sample_rate not in (None, rate):
+        raise AudioError(
+            f"its sampling_rate is {rate} Hz, and not the {sample_rate} that was given"
+        )
+    for key in ("array", "raw", "bytes", "path"):
+        if audio.get(key) is not None:
+            return audio[key], rate
+    raise AudioError('a dictionary needs "array" and "sampling_rate", or "bytes", or "path"')
+
+
+def as_array(samples: Any) -> NDArray[Any]:
     """`samples` as a numeric array of one or two axes, not copied if it already is one."""
+    if hasattr(samples, "detach"):  # a torch tensor, which may be on a GPU or in bfloat16
+        samples = (samples.float() if samples.is_floating_point() else samples).detach().cpu()
     try:
         array = np.asarray(samples)
     except (ValueError, TypeError, RuntimeError):
         array = np.empty(0, object)
     if array.dtype.kind not in "fiu":
         held = array.dtype.name if isinstance(samples, np.ndarray) else type(samples).__name__
-        raise AudioError(
-            f"cannot use {held} as samples; pass a NumPy array of floats or integers "
-            f'(for raw 16-bit bytes, numpy.frombuffer(data, "int16"))'
-        )
+        raise AudioError(f"cannot use {held} as samples; pass a NumPy array of floats or integers")
     if array.ndim not in (1, 2):
         raise AudioError(
             f"samples shaped {array.shape} are ambiguous; pass (frames,) or (frames, channels)"
@@ -84,12 +115,39 @@ def frames_first(array: NDArray[Any]) -> NDArray[Any]:
 
 
 class Layout:
-    """Which axis of a stream's chunks is time. The first settles it, so the rest may be short."""
+    """A stream's chunks as (frames, channels). The first settles it, so the rest may be short."""
 
-    def __init__(self, channels: int | None) -> None:
-        self._channels, self._channels_first = channels, False
+    def __init__(self, sample_rate: int, channels: int | None, channel: int | None) -> None:
+        self._sample_rate, self._channels, self._channel = sample_rate, channels, channel
+        self._channels_first = False
+        self._part_of_a_frame = b""
+        if channels:
+            one_channel(np.empty((0, channels)), channel)
 
-    def frames_first(self, chunk: NDArray[Any]) -> NDArray[Any]:
+    def frames(self, chunk: Any) -> NDArray[Any]:
+        """A chunk that is refused changes nothing."""
+        chunk = unwrapped(chunk, self._sample_rate)[0]
+        if is_bytes(chunk):
+            return self._from_bytes(self._part_of_a_frame + bytes(chunk))
+        if not (samples := as_array(chunk)).size:
+            return np.empty((0, 1), np.float32)
+        check_values(samples)
+        return self._frames_first(samples)
+
+    def clear(self) -> None:
+        self._part_of_a_frame = b""
+
+    def _from_bytes(self, data: bytes) -> NDArray[Any]:
+        """Interleaved 16-bit little-endian PCM, which may be cut anywhere."""
+        channels = self._channels or 1
+        count = len(data) // (2 * channels) * channels
+        samples = one_channel(
+            np.frombuffer(data, "<i2", count).reshape(-1, channels), self._channel
+        )
+        self._channels, self._part_of_a_frame = channels, data[2 * count :]
+        return samples
+
+    def _frames_first(self, chunk: NDArray[Any]) -> NDArray[Any]:
         if chunk.ndim == 1:
             chunk = chunk[:, None]
         elif wanted := self._channels:
@@ -98,13 +156,13 @@ class Layout:
         elif chunk.shape[1] > _USUAL_CHANNELS:
             self._channels_first = chunk.shape[0] < chunk.shape[1]
             chunk = frames_first(chunk)
-        self._channels = self._channels or chunk.shape[1]
-        if chunk.shape[1] != self._channels:
+        if self._channels not in (None, chunk.shape[1]):
             raise AudioError(
                 f"a chunk shaped {chunk.shape} does not fit this stream; "
                 f"pass (frames, {self._channels})"
             )
-        return chunk
+        chosen, self._channels = one_channel(chunk, self._channel), chunk.shape[1]
+        return chosen
 
 
 def split(array: NDArray[Any]) -> Iterator[NDArray[Any]]:

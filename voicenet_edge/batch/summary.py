@@ -1,6 +1,5 @@
-"""The balance of a collection, and the labels in it that deserve a second look."""
+"""The balance of a collection, with its labels to review and its failures."""
 
-import heapq
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -8,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from voicenet_edge.batch.inputs import Item
+from voicenet_edge.batch.jobs import Record
 from voicenet_edge.batch.prevalence import Reals, shares
-from voicenet_edge.labels import CHILD
+from voicenet_edge.batch.review import MOST_LISTED, Review, review_table
+from voicenet_edge.labels import CHILD, HEADS
 from voicenet_edge.model.calibration import Head
 from voicenet_edge.net import VoiceNet
 from voicenet_edge.report.table import Table
 from voicenet_edge.results import MIXED, Estimate, Result
 
-MOST_LISTED = 1000
-_SURE = {"gender": 0.95, "age": 0.9}
+_WIDEST_INTERVAL = 0.35  # any wider, and the estimate inside it means nothing
 
 
 class _Balance:
@@ -59,54 +59,48 @@ class _Balance:
         confusion = np.array(self._head.confusion) if self._head.confusion else None
         columns = np.round([said, *shares(said, units, confusion)], 4).T.tolist()
         return {
-            name: {"counted": counted, "share": share, "interval": interval}
-            for name, (counted, share, *interval) in zip(self._labels, columns, strict=True)
+            name: {
+                "counted": counted,
+                "share": share,
+                "interval": [low, high],
+                "meaningful": high - low <= _WIDEST_INTERVAL and (share > 0.005 or high < 0.1),
+            }
+            for name, (counted, share, low, high) in zip(self._labels, columns, strict=True)
         }
 
 
 class Summary:
     def __init__(self, net: VoiceNet) -> None:
-        self._ages = net.bundle.ages
         self._balances = {
-            head: _Balance(getattr(net.bundle, head), dict(net.priors[head])) for head in _SURE
+            name: _Balance(head, dict(net.priors[name])) for name, head in net.bundle.heads.items()
         }
+        self._review = Review(net.bundle.ages)
         self._statuses: Counter[str] = Counter()
-        self._seconds, self._disagreements = 0.0, 0
-        self._surest: list[tuple[float, int, dict[str, Any]]] = []
+        self._seconds = 0.0
+        self._errors: list[str] = []
 
-    def add(self, item: Item, result: Result) -> None:
+    def add(self, item: Item, result: Record) -> None:
+        assert isinstance(result, Result)
         self._statuses[MIXED if MIXED in result.warnings else result.status] += 1
         self._seconds += result.duration
-        if not result.age or MIXED in result.warnings:
+        if result.error and len(self._errors) < MOST_LISTED:
+            self._errors.append(result.error)
+        if not (result.gender and result.age) or MIXED in result.warnings:
             return
+        speaker = item.clip.speaker if item.clip else ""
         for head in ["age"] if result.age.label == CHILD else self._balances:
-            estimate: Estimate = getattr(result, head)
-            self._balances[head].add(
-                estimate, result.duration, item.clip.speaker if item.clip else ""
-            )
-            listed = item.clip and item.clip.truth(head, self._ages)
-            if (
-                listed
-                and estimate.label not in (None, listed)
-                and estimate.confidence >= _SURE[head]
-            ):
-                self._disagreements += 1
-                row = {"source": item.source, "question": head, "listed": listed}
-                row |= {"model": str(estimate.label)}
-                heapq.heappush(self._surest, (estimate.confidence, -self._disagreements, row))
-                if len(self._surest) > MOST_LISTED:
-                    heapq.heappop(self._surest)
+            self._balances[head].add(getattr(result, head), result.duration, speaker)
+        self._review.add(item, result.gender, result.age)
 
     def to_dict(self) -> dict[str, Any]:
-        surest = sorted(self._surest, reverse=True)
         return {
             "event": "summary",
             "clips": self._statuses.total(),
             "hours": round(self._seconds / 3600, 4),
             "statuses": dict(self._statuses),
+            "errors": self._errors,
             **{head: balance.to_dict() for head, balance in self._balances.items()},
-            "disagreement_count": self._disagreements,
-            "disagreements": [{**row, "confidence": confidence} for confidence, _, row in surest],
+            **self._review.to_dict(),
         }
 
 
@@ -114,7 +108,7 @@ def tables(summary: dict[str, Any]) -> Iterator[Table]:
     counts = {"clips": summary["clips"], "hours": summary["hours"], **summary["statuses"]}
     rows = [(name.replace("_", " "), f"{count:,}") for name, count in counts.items()]
     yield Table("Balance", "The collection", ("", ""), rows)
-    for head in _SURE:
+    for head in HEADS:
         note = "Corrected for the model's errors on held-out speakers; yours can differ."
         if not summary[head]["corrected"]:
             note = "Not corrected: this bundle has no record of its errors."
@@ -125,18 +119,15 @@ def tables(summary: dict[str, Any]) -> Iterator[Table]:
                     (
                         name,
                         f"{c['counted']:,.{3 if unit == 'hour' else 0}f}",
-                        f"{c['share']:.1%}",
+                        f"{c['share']:.1%}" if c["meaningful"] else "too uncertain",
                         "{:.1%} to {:.1%}".format(*c["interval"]),
                     )
                     for name, c in classes.items()
                 ]
                 yield Table("Balance", f"{head.capitalize()} by {unit}", header, lines, note)
                 note = ""
-    if listed := summary["disagreements"]:
-        yield Table(
-            "Review",
-            f"Labels to review: the surest {len(listed)} of {summary['disagreement_count']}",
-            ("source", "listed as", "the model says", "confidence"),
-            [(r["source"], r["listed"], r["model"], f"{r['confidence']:.1%}") for r in listed],
-            "Either can be wrong, and a voice can differ from what its owner reports.",
-        )
+    if summary["labels_checked"]:
+        yield review_table(summary)
+    if errors := summary["errors"]:
+        title = f"Files that could not be read: {summary['statuses']['error']:,}"
+        yield Table("Failures", title, ("",), [(error,) for error in errors])

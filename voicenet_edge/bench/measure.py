@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import soundfile
 
-from voicenet_edge.audio.files import Decoding
 from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
+from voicenet_edge.audio.source import Source
 from voicenet_edge.bench.speech import looped_speech
 from voicenet_edge.bench.system import peak_memory_mb
 from voicenet_edge.features import mel
@@ -84,10 +84,10 @@ def _stages(net: VoiceNet, runs: int) -> dict[str, float]:
     backend, content = load_backend(net.backend, net.bundle, 1), _wav(STAGE_SECONDS)
     decider = Decider(net.bundle, backend, net.backend, Site())
     tuning = net.bundle.tuning
-    ((_, samples),) = Decoding(content)
+    ((_, samples, _),) = Source(content)
 
     def extract() -> Floats:
-        return mel.normalise(Framer(SAMPLE_RATE, 1).push(samples, last=True)[0])[0]
+        return mel.normalise(Framer(SAMPLE_RATE, 1).push(samples, last=True)[0][0])[0]
 
     def pool() -> Tally:
         return Tally(tuning).add(sum_blocks(steps, embedding, logits, len(steps), tuning).sums)
@@ -96,7 +96,7 @@ def _stages(net: VoiceNet, runs: int) -> dict[str, float]:
     embedding, logits, _ = backend.encode(steps, backend.initial_state())
     tally = pool()
     stages: dict[str, Callable[[], object]] = {
-        "decode": lambda: list(Decoding(content)),
+        "decode": lambda: list(Source(content)),
         "features": extract,
         "encoder": lambda: backend.encode(steps, backend.initial_state()),
         "pooling": pool,

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -25,6 +26,10 @@ _EXTRAS = {
 }
 
 
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    notice(str(message))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     disable_core_dumps()
     args = parser().parse_args(argv)
@@ -33,6 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.showwarning = _show_warning
     try:
         status: int = import_module(f"{__name__}.{args.command}").run(args)
     except ModuleNotFoundError as error:

@@ -50,30 +50,37 @@ def parser() -> ArgumentParser:
         **repeated,
     )
 
-    classify = command("classify", "one result for each file", model, html)
-    classify.add_argument(
-        "paths", nargs="*", metavar="PATH", help="a file, a folder, a manifest, or - for stdin"
+    many = ArgumentParser(add_help=False, parents=[model, html])
+    many.add_argument("--jobs", type=_count, metavar="N", help="default: a process a core")
+    many.add_argument("--output", type=Path, metavar="FILE", help="write there, and resume")
+    many.add_argument(
+        "--channel", type=_channel, metavar="N", help='from 1, or "each" (default: all together)'
     )
+    many.add_argument("--track", type=_ordinal, metavar="N", help="a sound track, from 1")
+    paths = "a file, a folder, an archive, a manifest, or - for stdin"
+    channel = ArgumentParser(add_help=False)
+    channel.add_argument(
+        "--channel", type=_ordinal, metavar="N", help="hear this one alone, from 1"
+    )
+
+    classify = command("classify", "one result for each file", many)
+    classify.add_argument("paths", nargs="*", metavar="PATH", help=paths)
     classify.add_argument("--samples", action="store_true", help="the bundled synthetic voices")
     classify.add_argument("--format", choices=_FORMATS)
-    classify.add_argument("--jobs", type=_count, metavar="N", help="default: a process a core")
-    classify.add_argument("--output", type=Path, metavar="FILE", help="write there, and resume")
     classify.add_argument("--summary", action="store_true", help="the balance, and doubtful labels")
 
-    segment = command("segment", "a timeline of a long recording, and speaking times", model, plot)
-    segment.add_argument("path", metavar="FILE", help="a recording, or - for stdin")
+    segment = command("segment", "timelines of long recordings, and speaking times", many, plot)
+    segment.add_argument("paths", nargs="+", metavar="PATH", help=paths)
     segment.add_argument("--gaps", action="store_true", help="also list music, noise and silence")
+    segment.add_argument("--times", type=Path, metavar="FILE", help="the speaking times, as CSV")
     segment.add_argument(
-        "--format",
-        choices=(*_FORMATS, "rttm", "textgrid", "audacity"),
-        type=str.lower,
-        default="table",
+        "--format", choices=(*_FORMATS, "rttm", "textgrid", "audacity"), type=str.lower
     )
 
-    listen = command("listen", "events from a microphone", model, output, device)
+    listen = command("listen", "events from a microphone", model, output, device, channel)
     listen.add_argument("--seconds", type=_positive, help="stop after this long")
-    listen.add_argument("--stdin", action="store_true", help="read raw 16-bit little-endian PCM")
-    listen.add_argument("--rate", type=int, help="its sample rate in Hz")
+    listen.add_argument("--stdin", action="store_true", help="read WAV, or raw 16-bit PCM")
+    listen.add_argument("--rate", type=int, help="raw PCM's sample rate in Hz")
     listen.add_argument("--channels", type=int, help="its channel count (default: 1)")
 
     doctor = command(
@@ -81,7 +88,7 @@ def parser() -> ArgumentParser:
     )
     doctor.add_argument("--seconds", type=_positive, default=3, help="how long to listen")
 
-    _add_serve(command("serve", "the kiosk server and its page", model, device))
+    _add_serve(command("serve", "the kiosk server and its page", model, device, channel))
 
     explain = command("explain", "what a result rests on", model, report, plot)
     explain.add_argument("path", metavar="FILE", help="a short recording, or - for stdin")
@@ -162,6 +169,16 @@ def _picture(text: str) -> Path:
     if path.suffix.lower() not in (".png", ".svg", ".pdf") or not path.parent.is_dir():
         raise ArgumentTypeError(f"{text} must end in .png, .svg or .pdf, in a folder that exists")
     return path
+
+
+def _ordinal(text: str) -> int:
+    if not (text.isdecimal() and int(text)):
+        raise ArgumentTypeError(f"{text} is not a number that counts from 1")
+    return int(text)
+
+
+def _channel(text: str) -> int | str:
+    return "each" if text.lower() == "each" else _ordinal(text)
 
 
 def _count(text: str) -> int:

@@ -5,41 +5,34 @@ import signal
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 
-import numpy as np
-
+from voicenet_edge.audio.pcm import check_format
+from voicenet_edge.audio.wav import Format
 from voicenet_edge.cli.model import load
 from voicenet_edge.cli.terminal import notice
 from voicenet_edge.errors import AudioError, UsageError
 from voicenet_edge.live.listener import Listener
+from voicenet_edge.live.piped import piped_events
 from voicenet_edge.live.stream import Stream
 from voicenet_edge.net import VoiceNet
 from voicenet_edge.report.rows import Printer
 from voicenet_edge.results import Event
 
-_READ_BYTES = 1 << 16
-
 
 def run(args: Namespace) -> int:
-    if args.stdin and (args.rate is None or args.device):
-        raise UsageError("--stdin needs --rate, such as --rate 16000, and takes no --device")
+    if args.stdin and args.device:
+        raise UsageError("--stdin takes no --device")
     if not args.stdin and (args.rate or args.channels):
         raise UsageError(
             "--rate and --channels describe --stdin; a microphone is opened at its own"
         )
     net = load(args)
     if args.stdin:
-        channels = 1 if args.channels is None else args.channels
-        try:
-            stream = net.stream(args.rate, channels=channels)
-        except AudioError as error:
-            raise UsageError(str(error)) from None
-        with stream:
-            _show(_piped_events(stream, channels, args.seconds), net, args.format, None)
+        events = _from_stdin(net, args)
+        _show(events, net, args.format, None)
         return 0
     logging.basicConfig(format="voicenet: %(message)s")
-    with net.listen(args.device, seconds=args.seconds) as listener:
+    with net.listen(args.device, seconds=args.seconds, channel=args.channel) as listener:
         _on_interrupt(listener.stop)
         device = listener.device
         notice(f"listening to {device.name} at {device.sample_rate} Hz; no audio is kept")
@@ -66,30 +59,37 @@ def _on_interrupt(action: Callable[[], None]) -> None:
         signal.signal(number, lambda *_: action())
 
 
-def _piped_events(stream: Stream, channels: int, seconds: float | None) -> Iterator[Event]:
-    reading = stopped = False
+def _from_stdin(net: VoiceNet, args: Namespace) -> Iterator[Event]:
+    def open_stream(rate: int, channels: int) -> Stream:
+        return net.stream(rate, channels=channels, channel=args.channel)
 
-    def stop() -> None:
-        nonlocal stopped
-        stopped = True
-        if reading:  # elsewhere, an exception could leave a block half done
+    raw = None
+    if args.rate is not None:
+        raw = Format(args.rate, 1 if args.channels is None else args.channels)
+        try:
+            check_format(raw.rate, raw.channels)
+        except AudioError as error:
+            raise UsageError(str(error)) from None
+    return piped_events(_Stdin(), open_stream, raw, args.seconds, not args.channel)
+
+
+class _Stdin:
+    """Gives what has arrived, and ends at Ctrl-C or SIGTERM."""
+
+    def __init__(self) -> None:
+        self._is_reading = self._is_stopped = False
+        _on_interrupt(self._stop)
+
+    def read(self, size: int) -> bytes:
+        try:
+            self._is_reading = True
+            data = b"" if self._is_stopped else sys.stdin.buffer.read1(size)  # type: ignore[union-attr]
+            self._is_reading = False
+        except InterruptedError:
+            return b""
+        return bytes(data)
+
+    def _stop(self) -> None:
+        self._is_stopped, was_reading, self._is_reading = True, self._is_reading, False
+        if was_reading:  # elsewhere, an exception could leave a block half done
             raise InterruptedError
-
-    _on_interrupt(stop)
-    frame_bytes = 2 * channels
-    left = round(seconds * stream.sample_rate) * frame_bytes if seconds else sys.maxsize
-    data = b""
-    with suppress(InterruptedError):
-        while left:
-            reading = True
-            fresh = b"" if stopped else sys.stdin.buffer.read1(min(_READ_BYTES, left))  # type: ignore[union-attr]
-            reading = False
-            if not fresh:
-                break
-            left, data = left - len(fresh), data + fresh
-            whole = len(data) // frame_bytes * channels
-            events = stream.feed(np.frombuffer(data, "<i2", whole).reshape(-1, channels))
-            data, fresh = data[2 * whole :], b""
-            yield from events
-    reading = False
-    yield from stream.flush()

@@ -33,7 +33,7 @@ def run(args: Namespace) -> int:
     ):
         try:
             if not args.no_microphone:
-                kiosk.start(args.device)
+                kiosk.start(args.device, channel=args.channel)
         except MicrophoneError as error:
             raise MicrophoneError(f"{error} (--no-microphone serves uploads alone)") from None
         config = uvicorn.Config(

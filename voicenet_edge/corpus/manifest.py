@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from voicenet_edge.corpus.rows import read_rows, release_audio
-from voicenet_edge.errors import DataError
+from voicenet_edge.corpus.rows import UNKNOWN, read_rows, release_audio
+from voicenet_edge.errors import DataError, DataWarning
 from voicenet_edge.labels import CHILD, AgeGroups, AgeRange
 
 _GENDERS = {
@@ -32,7 +33,7 @@ _NAMED_AGES = {
 _STRICTEST_FIRST = ("test", "dev", "train")
 _OLDEST_YEARS = 120
 _USUAL_GROUPS = AgeGroups()
-_NOBODY = {"unknown", "n/a", "#n/a", "?", "-"}
+_NO_AGE = re.compile(r"(0|-1|999)([.,]0+)?")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Clip:
     language: str = ""
     corpus: str = ""
     split: str | None = None
+    cells: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)  # as written
 
     def truth(self, head: str, ages: AgeGroups) -> str | None:
         """The class for "gender" or "age", where known. Children are left out of gender."""
@@ -68,16 +70,23 @@ def read_table(
 ) -> Iterator[Clip]:
     """An age given as the name of a group is that of `ages`."""
     read_age = partial(_age, groups=dict(zip(ages.names, ages.ranges, strict=True)))
+    placeholders = 0
     for row in read_rows(table, required):
+        placeholders += (has_no_age := bool(_NO_AGE.fullmatch(row.cells.get("age", ""))))
         speaker = unicodedata.normalize("NFC", row.cells.get("speaker", ""))
         yield Clip(
             path=row.path,
-            speaker="" if speaker.lower() in _NOBODY else speaker,
+            speaker="" if speaker.lower() in UNKNOWN else speaker,
             gender=row.parse("gender", _gender),
-            age=row.parse("age", read_age),
+            age=None if has_no_age else row.parse("age", read_age),
             language=row.cells.get("language", "").lower(),
             corpus=row.cells.get("corpus", ""),
             split=row.split,
+            cells=row.as_written,
+        )
+    if placeholders:
+        warnings.warn(
+            f"{table}: {placeholders} ages of 0, -1 or 999 count as unknown", DataWarning, 1
         )
 
 
@@ -89,7 +98,7 @@ def _common_voice(folder: Path, ages: AgeGroups) -> list[Clip]:
     for table in filter(Path.is_file, [*tables, *others]):
         for clip in read_table(table, ages, required=("path", "speaker")):
             split = tables.get(table, clip.split)
-            clips.setdefault(clip.path, replace(clip, corpus="common_voice", split=split))
+            clips.setdefault(clip.path, replace(clip, corpus="common_voice", split=split, cells={}))
     return list(clips.values())
 
 

@@ -1,19 +1,24 @@
 """The lines of a table under its header, whatever its separator, read as they are needed."""
 
 import csv
+import io
 import os
+import re
 import unicodedata
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
-from voicenet_edge.errors import DataError
+from bs4 import UnicodeDammit
+
+from voicenet_edge.errors import DataError, DataWarning
 
 T = TypeVar("T")
 
-_UNKNOWN = {"", "unknown", "n/a", "na", "nan", "none", "null", "unassigned", "-", "?", "#n/a"}
+UNKNOWN = {"", "unknown", "n/a", "na", "nan", "none", "null", "unassigned", "-", "?", "#n/a"}
 _SPLITS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["dev", "val", "valid", "validation"], "dev"),
@@ -22,9 +27,11 @@ _SPLITS = {
 _OTHER_NAMES = {
     "path": ("file", "filename", "file_name", "filepath", "file_path", "audio_file"),
     "speaker": ("client_id", "speaker_id"),
-    "gender": ("sex",),
+    "gender": ("sex", "speaker_gender", "speaker_sex"),
+    "age": ("age_years", "age_in_years", "speaker_age", "age_group", "age_range", "age_band"),
     "language": ("locale",),
 }
+_LOOKS_LIKE_A_LABEL = re.compile(r"(^|_)(ages?|aged|agegroup|years_old|birth\w*|genders?|sex)(_|$)")
 _MOST_TITLE_LINES = 100
 
 
@@ -35,12 +42,13 @@ class Row:
     table: Path
     line: int
     cells: dict[str, str]
+    as_written: dict[str, str]  # under the header's own spelling
     folder: Path  # that its path starts from
 
     def parse(self, column: str, parser: Callable[[str], T]) -> T | None:
         """The cell's value, or None where the table does not know it."""
         text = self.cells.get(column, "")
-        if text.lower() in _UNKNOWN:
+        if text.lower() in UNKNOWN:
             return None
         try:
             return parser(text.lower())
@@ -72,12 +80,14 @@ def read_rows(data: Path, required: tuple[str, ...]) -> Iterator[Row]:
     """The rows under the first line that names a `path` column, less the empty ones."""
     table = data / "manifest.csv" if data.is_dir() else data
     try:
-        with table.open(encoding="utf-8-sig", newline="") as file:
-            yield from _rows(table, file, required)
+        content = table.read_bytes()
     except OSError as error:
         raise DataError(f"cannot read {table}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise DataError(f"{table} is not UTF-8 text; save it as CSV UTF-8") from None
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")):
+        raise DataError(f"{table} is a workbook or a Parquet file; save it as CSV")
+    # A byte-order mark decides; without one, it is UTF-8 or else what Excel on Windows writes.
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    yield from _rows(table, io.StringIO(text, newline=""), required)
 
 
 def release_audio(folder: Path) -> Path | None:
@@ -86,12 +96,20 @@ def release_audio(folder: Path) -> Path | None:
 
 
 def _rows(table: Path, file: TextIO, required: tuple[str, ...]) -> Iterator[Row]:
-    header, dialect = _find_header(table, file)
-    columns = _columns(header)
+    written, dialect = _find_header(table, file)
+    header, columns = [name.lower() for name in written], _columns(written)
+    for name, column in zip(written, columns, strict=True):
+        if _LOOKS_LIKE_A_LABEL.search(column) and column not in ("age", "gender"):
+            advice = "only one column gives each label, best named gender or age"
+            warnings.warn(f'{table}: the column "{name}" was not used: {advice}', DataWarning, 1)
     for column in required:
         if column not in columns:
             raise DataError(f"{table} has no {column} column; found: {', '.join(header)}")
-    if twice := {name for name in header if name and header.count(name) > 1}:
+    if twice := {
+        name
+        for name in columns
+        if name in (*_OTHER_NAMES, "split", "corpus") and columns.count(name) > 1
+    }:
         raise DataError(f"{table} has more than one column named {min(twice)}")
     folder = (_is_common_voice(header) and release_audio(table.parent)) or table.parent
     delimiter, number, reader = dialect["delimiter"], 0, csv.reader(file, **dialect)
@@ -107,7 +125,8 @@ def _rows(table: Path, file: TextIO, required: tuple[str, ...]) -> Iterator[Row]
                     raise DataError(f"{table}, row {first}: more cells than the header has columns")
                 if last > first and any(_holds_a_row(c, delimiter, len(header)) for c in cells):
                     raise DataError(f"{table}, row {first}: a quote is left open, over later rows")
-                yield Row(table, first, dict(zip(columns, cells, strict=False)), folder)
+                named, own = (dict(zip(names, cells, strict=False)) for names in (columns, written))
+                yield Row(table, first, named, {n: cell for n, cell in own.items() if n}, folder)
     except csv.Error as error:
         raise DataError(f"{table}, row {number + 1}: {error}") from None
 
@@ -122,7 +141,7 @@ def _find_header(table: Path, file: TextIO) -> tuple[list[str], dict[str, Any]]:
     for delimiter in ",;\t|":
         dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": True}
         try:
-            lines = ([cell.strip().lower() for cell in row] for row in csv.reader(top, **dialect))
+            lines = ([cell.strip() for cell in row] for row in csv.reader(top, **dialect))
             if header := next((cells for cells in lines if "path" in _columns(cells)), None):
                 candidates.append((header, dialect))
         except csv.Error:
@@ -136,10 +155,12 @@ def _find_header(table: Path, file: TextIO) -> tuple[list[str], dict[str, Any]]:
 
 
 def _columns(header: list[str]) -> list[str]:
-    columns = list(header)
+    """In lower case with underscores, less any unit in brackets, and under our own names."""
+    bare = (re.sub(r"[(\[].*[)\]]", "", name.lower()) for name in header)
+    columns = ["_".join(re.findall(r"[^\W_]+", name)) for name in bare]
     for name, others in _OTHER_NAMES.items():
-        if name not in header and (other := next((o for o in others if o in header), None)):
-            columns[header.index(other)] = name
+        if name not in columns and (other := next((o for o in others if o in columns), None)):
+            columns[columns.index(other)] = name
     return columns
 
 

@@ -63,6 +63,9 @@ def evaluate_clips(
     conditions = run_trials(net, clips, Stress(clips, sounds) if stress else None)
     clean, ages = conditions[CLEAN], net.bundle.ages
     return {
+        # Names and not paths, since a report can go into a bundle.
+        "model": net.bundle.folder.resolve().name,
+        "data": sorted({clip.corpus or clip.path.resolve().parent.name for clip in clips}),
         "backend": net.backend,
         "splits": sorted({clip.split or "unnamed" for clip in clips}),
         "clips": len(clips),
@@ -116,7 +119,9 @@ def _head(net: VoiceNet, head: str, trials: Sequence[Trial]) -> Report | None:
     for name, group_of in attributes.items():
         if known := [t for t in trials if group_of(t.clip) and t.answer(head, ages)]:
             groups = [str(group_of(trial.clip)) for trial in known]
-            by_attribute[name] = fairness(_answers(known, head, ages), groups, list(priors))
+            # Parity between the classes themselves would only say that they differ.
+            compared = [] if name.startswith(head) else list(priors)
+            by_attribute[name] = fairness(_answers(known, head, ages), groups, compared)
     return {
         **metrics.classification(answers, list(priors)),
         "calibration": metrics.calibration(answers, dict.fromkeys(priors, 1)),

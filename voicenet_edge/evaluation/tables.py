@@ -64,7 +64,8 @@ def _summary(report: Report) -> Table:
             f"none trained on; {report['speakers_used_for_calibration']} used for calibration"
         )
     rows = [
-        ("backend", report["backend"]),
+        ("model", f"{report['model']}, on {report['backend']}"),
+        ("data", ", ".join(report["data"])),
         ("split", ", ".join(report["splits"])),
         ("clips", str(report["clips"])),
         ("speakers", str(report["speakers"])),

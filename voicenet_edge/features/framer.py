@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import soxr
 
-from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats, check_length
+from voicenet_edge.audio.chunks import Chunk
+from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
 from voicenet_edge.features.mel import (
     BLOCK_SAMPLES,
     MEL_BANDS,
     OVERLAP_SAMPLES,
     STEP_SAMPLES,
+    STEP_SECONDS,
     mel_power,
 )
 
@@ -28,7 +30,7 @@ class Framer:
             self._resampler = soxr.ResampleStream(sample_rate, SAMPLE_RATE, channels)
 
     def push(self, chunk: Floats, last: bool = False) -> tuple[Floats, int]:
-        """The frames that a (frames, channels) chunk completes, and how many steps are real.
+        """Each channel's frames that a (frames, channels) chunk completes, and the real steps.
 
         The `last` chunk is padded to a whole block, and leaves the framer as new.
         """
@@ -44,16 +46,14 @@ class Framer:
             self._count = total
             if last:
                 self.clear()
-            return np.empty((0, MEL_BANDS), np.float32), 0
+            return np.empty((self.channels, 0, MEL_BANDS), np.float32), 0
         whole = fresh + -fresh % BLOCK_SAMPLES if last else fresh - fresh % BLOCK_SAMPLES
         audio = np.empty((self.channels, max(total, OVERLAP_SAMPLES + whole)), np.float32)
         audio[:, : self._count] = self._held[:, : self._count]
         audio[:, self._count : total] = chunk.T
         audio[:, total:] = audio[:, total - 1, None]
-        # Channels add as power, not as waves, so that no phase between them can cancel a voice.
-        power = mel_power(audio[0, : OVERLAP_SAMPLES + whole])
-        for channel in audio[1:]:
-            power += mel_power(channel[: OVERLAP_SAMPLES + whole])
+        each = [mel_power(channel[: OVERLAP_SAMPLES + whole]) for channel in audio]
+        power = np.stack(each) if len(each) > 1 else each[0][None]
         if last:
             self.clear()
         else:
@@ -70,24 +70,36 @@ class Framer:
             self._resampler.clear()
 
 
+def together(by_channel: Floats) -> Floats:
+    """Channels add as power, not as waves, so that no phase between them can cancel a voice."""
+    power: Floats = np.add.reduce(by_channel) if len(by_channel) > 1 else by_channel[0]
+    return power
+
+
 class Frames(NamedTuple):
-    power: Floats  # whole blocks
+    by_channel: Floats  # (channels, frames, bands), in whole blocks
     real_steps: int  # the rest is padding
-    heard_seconds: float  # of audio, up to here
-    is_last: bool  # of the recording, or of its part in one format
+    start: float  # in seconds, as a player shows them
+    end: float  # of the audio that has been read
+    is_last: bool  # of the recording, or before a gap or a change of format
+
+    @property
+    def power(self) -> Floats:
+        return together(self.by_channel)
 
 
-def framed(chunks: Iterable[tuple[int, Floats]]) -> Iterator[Frames]:
+def framed(chunks: Iterable[Chunk]) -> Iterator[Frames]:
     """A whole recording, whose rate or channels may change partway."""
-    framer, waiting, seconds = None, np.zeros((0, 1), np.float32), 0.0
+    framer, waiting, start, end = None, np.zeros((0, 1), np.float32), 0.0, 0.0
     # One chunk behind the decoder, so that a short file takes a single pass through the network.
-    for rate, chunk in chunks:
-        changed = not framer or (framer.sample_rate, framer.channels) != (rate, chunk.shape[1])
+    for rate, samples, gap in chunks:
+        form = rate, samples.shape[1]
+        is_break = not framer or gap > 0 or (framer.sample_rate, framer.channels) != form
         if framer:
-            yield Frames(*framer.push(waiting, last=changed), seconds, changed)
-        if changed:
-            framer = Framer(rate, chunk.shape[1])
-        waiting, seconds = chunk, seconds + len(chunk) / rate
-        check_length(int(seconds), 1)
+            yield (frames := Frames(*framer.push(waiting, last=is_break), start, end, is_break))
+            start += frames.real_steps * STEP_SECONDS
+        if is_break:
+            framer, start = Framer(*form), end + gap
+        waiting, end = samples, end + gap + len(samples) / rate
     if framer:
-        yield Frames(*framer.push(waiting, last=True), seconds, True)
+        yield Frames(*framer.push(waiting, last=True), start, end, True)

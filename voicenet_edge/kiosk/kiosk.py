@@ -49,11 +49,11 @@ class Kiosk:
             raise UsageError("a counts-only kiosk hands out no events")
         self._subscribers.append(on_event)
 
-    def start(self, device: int | str | None = None) -> Self:
+    def start(self, device: int | str | None = None, *, channel: int | None = None) -> Self:
         """Opens the microphone, and returns at once."""
         if self._listener:
             raise UsageError("the kiosk has already been started")
-        self._listener = self.net.listen(device, on_final=self._monitor.observe)
+        self._listener = self.net.listen(device, on_final=self._monitor.observe, channel=channel)
         self._apply_pauses()
         self._threads = [
             threading.Thread(target=job, name="voicenet kiosk", daemon=True)

@@ -9,8 +9,9 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import Self
 
+from voicenet_edge.audio import pcm
 from voicenet_edge.audio.level import SILENT_DB, level_db
-from voicenet_edge.errors import UsageError
+from voicenet_edge.errors import MicrophoneError, UsageError
 from voicenet_edge.live.event_queue import EventQueue
 from voicenet_edge.live.microphone import Device
 from voicenet_edge.live.stream import OnFinal, Stream
@@ -43,10 +44,11 @@ class Listener:
         seconds: float | None,
         on_state: Callable[[str], None] | None,
         on_final: OnFinal | None,
+        channel: int | None,
     ) -> None:
         if seconds is not None and not seconds > 0:
             raise UsageError(f"seconds must be more than 0, not {seconds}")
-        self._worker = _Worker(decider, device, seconds or math.inf, on_state, on_final)
+        self._worker = _Worker(decider, device, seconds or math.inf, on_state, on_final, channel)
         self._worker.start()
         self._close = weakref.finalize(self, self._worker.close)
 
@@ -142,16 +144,23 @@ class _Worker(threading.Thread):
         seconds: float,
         on_state: Callable[[str], None] | None,
         on_final: OnFinal | None,
+        channel: int | None,
     ) -> None:
         super().__init__(name="voicenet listener", daemon=True)
         self._decider, self._seconds, self._on_state = decider, seconds, on_state
-        self._on_final = on_final
+        self._on_final, self._channel = on_final, pcm.check_number(channel, "channel")
         self._stream: Stream | None = None
         self._was_muted = False
         self.queue = EventQueue()
         self.state, self.level_db, self.deaf_until = "listening", SILENT_DB, 0.0
         self.failure: Exception | None = None
         self.microphone = WatchedMicrophone(device, self._report)
+        if channel and channel > (opened := self.microphone.device).channels:
+            self.microphone.stop()
+            self.run()  # which releases it
+            raise MicrophoneError(
+                f"{opened.name} has no channel {channel}: it has {opened.channels}"
+            )
 
     def run(self) -> None:
         try:
@@ -186,8 +195,9 @@ class _Worker(threading.Thread):
             source=self.microphone.device.name,
             start=chunk.start,
             on_final=self._on_final,
+            channel=self._channel,
         )
-        self.level_db = level_db(chunk.samples)
+        self.level_db = level_db(pcm.one_channel(chunk.samples, self._channel))
         self.queue.put(self._stream.feed(chunk.samples))
 
     def _report(self, state: str) -> None:

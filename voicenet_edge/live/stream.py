@@ -5,19 +5,19 @@ from fractions import Fraction
 from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from voicenet_edge.audio import pcm
 from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
+from voicenet_edge.audio.source import Audio
 from voicenet_edge.errors import UsageError
-from voicenet_edge.features.framer import Framer
+from voicenet_edge.features.framer import Framer, together
 from voicenet_edge.features.mel import FRAMES_PER_STEP, STEP_SAMPLES, STEPS_PER_BLOCK
 from voicenet_edge.live.meter import Acoustics, Meter
 from voicenet_edge.pipeline.decision import Decider, Tally
 from voicenet_edge.pipeline.pooling import Blocks
 from voicenet_edge.pipeline.speech import is_speech
 from voicenet_edge.pipeline.utterances import Utterance
-from voicenet_edge.results import Event
+from voicenet_edge.results import Event, Origin
 
 _FIRST_PARTIAL_STEPS = 10  # 0.4 s of speech
 _PARTIAL_EVERY_BLOCKS = 2
@@ -39,28 +39,27 @@ class Stream:
         source: str | None = None,
         start: Fraction = Fraction(0),
         on_final: OnFinal | None = None,
+        channel: int | None = None,
     ) -> None:
         self.sample_rate = pcm.check_format(sample_rate, 1 if channels is None else channels)
-        self._decider, self._source, self._origin = decider, source, start
+        self._decider, self._start = decider, start
+        self._origin = Origin(source, pcm.check_number(channel, "channel"))
         self._framer: Framer | None = None
-        self._layout = pcm.Layout(channels)
+        self._layout = pcm.Layout(self.sample_rate, channels, channel)
         self._encoder, self._utterance = decider.encoder(), Utterance()
         is_metered = on_final or decider.min_level_db is not None
         self._meter, self._on_final = Meter(decider.min_level_db) if is_metered else None, on_final
         self._frames = self._next_partial = 0
         self._closed = False
 
-    def feed(self, chunk: ArrayLike) -> list[Event]:
+    def feed(self, chunk: Audio) -> list[Event]:
         """Takes samples shaped (frames,) or (frames, channels); returns the events they complete.
 
-        A chunk that is refused changes nothing, and the stream can go on.
+        Raw bytes are 16-bit little-endian PCM. A chunk that is refused changes nothing.
         """
         self._check_open()
-        samples = pcm.as_array(chunk)
-        if not samples.size:
+        if not (samples := self._layout.frames(chunk)).size:
             return []
-        pcm.check_values(samples)
-        samples = self._layout.frames_first(samples)
         framer = self._framer = self._framer or Framer(self.sample_rate, samples.shape[1])
         events = []
         for part in pcm.split(samples):
@@ -78,7 +77,7 @@ class Stream:
         if framer := self._framer:
             nothing = np.zeros((0, framer.channels), np.float32)
             events = self._advance(*framer.push(nothing, last=True)) + self._finish()
-        self._origin, self._frames = self.position, 0
+        self._start, self._frames = self.position, 0
         self._forget()
         return events
 
@@ -87,13 +86,13 @@ class Stream:
         if frames < 0:
             raise UsageError(f"cannot skip backwards: {frames} frames")
         events = self.flush()
-        self._origin += Fraction(frames) / self.sample_rate
+        self._start += Fraction(frames) / self.sample_rate
         return events
 
     @property
     def position(self) -> Fraction:
         """The exact time, in seconds, after the last sample fed or skipped."""
-        return self._origin + Fraction(self._frames, self.sample_rate)
+        return self._start + Fraction(self._frames, self.sample_rate)
 
     def close(self) -> None:
         """Zeroes what the stream holds. Call `flush` first for the open utterance's event."""
@@ -118,14 +117,15 @@ class Stream:
             self._framer.clear()
         if self._meter:
             self._meter.clear()
+        self._layout.clear()
         self._encoder.forget()
         self._utterance.clear()
         self._utterance.blocks_seen = self._next_partial = 0
 
-    def _advance(self, power: Floats, real_steps: int) -> list[Event]:
+    def _advance(self, by_channel: Floats, real_steps: int) -> list[Event]:
         # A block at a time: the network's rounding cannot then depend on the size of a chunk, and
         # the encoder can forget a speaker before the very next block.
-        events, utterance = [], self._utterance
+        events, utterance, power = [], self._utterance, together(by_channel)
         for step in range(0, real_steps, STEPS_PER_BLOCK):
             block = power[step * FRAMES_PER_STEP : (step + STEPS_PER_BLOCK) * FRAMES_PER_STEP]
             for _ in utterance.follow(self._encode(block, real_steps - step)):
@@ -169,8 +169,8 @@ class Stream:
         decision = self._decider.decide(tally)
         tally.sums.fill(0)
         steps = utterance.start_step, utterance.end_step, utterance.blocks_seen * STEPS_PER_BLOCK
-        return decision.event(self._source, kind, *map(self._seconds, steps))
+        return decision.event(self._origin, kind, *map(self._seconds, steps))
 
     def _seconds(self, step: int) -> float:
         since = min(step * STEP_SAMPLES / SAMPLE_RATE, self._frames / self.sample_rate)
-        return round(float(self._origin) + since, 6)
+        return round(float(self._start) + since, 6)

@@ -17,7 +17,7 @@ from voicenet_edge.model.calibration import CalibratedHead, Reals, calibration_i
 from voicenet_edge.model.site import Site
 from voicenet_edge.pipeline.encoder import Encoder
 from voicenet_edge.pipeline.pooling import COUNT, CUE, OVERLAP, statistics
-from voicenet_edge.results import MIXED, AgeEstimate, Estimate, Event, Result
+from voicenet_edge.results import MIXED, AgeEstimate, Estimate, Event, Origin, Result
 
 _WINDOW_BLOCKS = 4
 _MIXED_STEPS = 0.9 / STEP_SECONDS  # of each voice
@@ -53,19 +53,19 @@ class Decision(NamedTuple):
     age: AgeEstimate
     warnings: tuple[str, ...]
 
-    def result(self, source: str | None, duration: float, warnings: Iterable[str]) -> Result:
+    def result(self, origin: Origin, duration: float, warnings: Iterable[str]) -> Result:
         fields = self._replace(warnings=(*warnings, *self.warnings))._asdict()
-        return Result(source=source, status="ok", duration=duration, **fields)
+        return Result(**origin._asdict(), status="ok", duration=duration, **fields)
 
     def event(
         self,
-        source: str | None,
+        origin: Origin,
         kind: Literal["partial", "final"],
         start: float,
         end: float,
         at: float,
     ) -> Event:
-        result = self.result(source, round(end - start, 6), ())
+        result = self.result(origin, round(end - start, 6), ())
         return Event(**vars(result), event=kind, start=start, end=end, at=at)
 
 

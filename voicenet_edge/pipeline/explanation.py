@@ -1,15 +1,16 @@
 """What a result rests on, found by hiding parts of the recording and asking the model again."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from voicenet_edge.audio import pcm
+from voicenet_edge.audio.chunks import Chunk
 from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.audio.source import Source
 from voicenet_edge.features.framer import Frames, framed
@@ -25,7 +26,6 @@ _BORDERS_HZ = (0, 170, 300, 500, 750, 1000, 1500, 2300, 3400, 5000, 8000)
 _SUREST = 1e-12
 
 Reals = NDArray[np.float64]
-Run = tuple[int, Floats]  # samples in one format, with their rate
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,10 @@ class Explanation:
 
 
 def explain(source: Source, decider: Decider) -> Explanation:
-    runs = [
-        (rate, np.concatenate([chunk for _, chunk in chunks]))
-        for (rate, _), chunks in groupby(source, lambda item: (item[0], item[1].shape[1]))
-    ]
-    frames = list(framed((rate, part) for rate, samples in runs for part in pcm.split(samples)))
+    runs = _runs(source)
+    frames = _framed(runs)
     recording, blocks = _pool(frames, decider)
-    result = result_of(recording, decider, source.name, source.warnings)
+    result = result_of(recording, decider, source.origin, source.warnings)
     bands_hz = list(pairwise(_BORDERS_HZ))
     if not (result.gender and result.age):
         return Explanation(result, [], bands_hz)
@@ -90,7 +87,7 @@ def explain(source: Source, decider: Decider) -> Explanation:
 
     bands, cells = [], []
     for band in bands_hz:
-        _, without = _pool(_without_band(runs, *band), decider)
+        _, without = _pool(_framed(_without_band(run, *band) for run in runs), decider)
         bands.append(fall(sum(without.values(), np.zeros_like(total))))
         cells.append([fall(total - row + without.get(block, 0)) for block, row in blocks.items()])
     mfcc_alone = log_odds(np.concatenate([actual[:MEL_BANDS], neutral[MEL_BANDS:]]))
@@ -109,12 +106,14 @@ def explain(source: Source, decider: Decider) -> Explanation:
         Reasons(name, **{k: np.array(v)[..., head].round(4).tolist() for k, v in figures.items()})
         for head, name in enumerate(likeliest)
     )
+    starts = [
+        (some.start + n * BLOCK_SECONDS, some.end)
+        for some in frames
+        for n in range(some.by_channel.shape[1] * MEL_BANDS // STEP_WIDTH // STEPS_PER_BLOCK)
+    ]
     moments = [
-        (
-            round(block * BLOCK_SECONDS, 2),
-            round(min((block + 1) * BLOCK_SECONDS, result.duration), 2),
-        )
-        for block in blocks
+        (round(start, 2), round(min(start + BLOCK_SECONDS, end), 2))
+        for start, end in (starts[block] for block in blocks)
     ]
     return Explanation(result, moments, bands_hz, gender, age)
 
@@ -130,18 +129,35 @@ def _pooled(source: Source, decider: Decider) -> Floats:
     return statistics(pool_recording(framed(source), decider.networks, tuning).tally.sums[0])
 
 
-def _without_band(runs: list[Run], low: float, high: float) -> Iterator[Frames]:
+def _runs(source: Source) -> list[Chunk]:
+    """Each stretch that has one format and no gap, as one chunk."""
+    groups: list[list[Chunk]] = []
+    for chunk in source:
+        last = groups[-1][0] if groups and not chunk.gap_seconds else None
+        if last and (last.rate, last.samples.shape[1]) == (chunk.rate, chunk.samples.shape[1]):
+            groups[-1].append(chunk)
+        else:
+            groups.append([chunk])
+    return [g[0]._replace(samples=np.concatenate([c.samples for c in g])) for g in groups]
+
+
+def _framed(runs: Iterable[Chunk]) -> list[Frames]:
+    parts = (
+        Chunk(rate, part, 0 if index else gap)
+        for rate, samples, gap in runs
+        for index, part in enumerate(pcm.split(samples))
+    )
+    return list(framed(parts))
+
+
+def _without_band(run: Chunk, low: float, high: float) -> Chunk:
     """Filters the samples: a band cut out of the features alone is a sound that cannot exist."""
-
-    def chunks() -> Iterator[tuple[int, Floats]]:
-        for rate, samples in runs:
-            size = 1 << len(samples).bit_length()
-            spectrum = np.fft.rfft(samples, size, axis=0, norm="ortho")
-            spectrum[round(low * size / rate) : round(high * size / rate)] = 0
-            filtered = np.fft.irfft(spectrum, size, axis=0, norm="ortho")[: len(samples)]
-            yield from ((rate, part) for part in pcm.split(filtered))
-
-    return framed(chunks())
+    size = 1 << len(run.samples).bit_length()
+    spectrum = np.fft.rfft(run.samples, size, axis=0, norm="ortho")
+    spectrum[round(low * size / run.rate) : round(high * size / run.rate)] = 0
+    return run._replace(
+        samples=np.fft.irfft(spectrum, size, axis=0, norm="ortho")[: len(run.samples)]
+    )
 
 
 def _change_by_silencing(

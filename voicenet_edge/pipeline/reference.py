@@ -4,7 +4,7 @@ import numpy as np
 
 from voicenet_edge.audio.clip import loudest_channel
 from voicenet_edge.audio.pcm import Floats
-from voicenet_edge.audio.source import Audio, Source
+from voicenet_edge.audio.source import Source
 from voicenet_edge.errors import UsageError
 from voicenet_edge.features.framer import framed
 from voicenet_edge.features.mel import STEP_SAMPLES, standardise
@@ -20,7 +20,6 @@ from voicenet_edge.pipeline.utterances import Utterance
 from voicenet_edge.results import MIXED, Result
 from voicenet_models import FIRST_BUNDLE
 
-MAX_SECONDS = 60  # attention's memory grows with the square of the length
 _MARGIN_STEPS = 6
 
 
@@ -41,6 +40,8 @@ class Networks:
 class Reference:
     """The paper's model would answer for silence too, so an edge model finds the speech."""
 
+    MAX_SECONDS = 60  # attention's memory grows with the square of the length
+
     def __init__(self, bundle: Bundle, backend: str, threads: int, site: Site) -> None:
         if backend != "onnx":
             raise UsageError(f'a reference bundle runs on "onnx" alone, not "{backend}"')
@@ -49,9 +50,11 @@ class Reference:
         self._edge = Decider(edge, load_backend(backend, edge, 1), backend, Site())
         self.heads = Heads(bundle, backend, site)
 
-    def classify(self, audio: Audio, sample_rate: int | None, max_seconds: float | None) -> Result:
-        source = Source(audio, sample_rate, min(max_seconds or MAX_SECONDS, MAX_SECONDS))
+    def classify(self, source: Source) -> Result:
+        """`source` must be limited to MAX_SECONDS."""
         chunks, spans = list(source), []
+        gaps = sum(chunk.gap_seconds for chunk in chunks)
+        chunks = [chunk._replace(gap_seconds=0) for chunk in chunks]
 
         def keep(utterance: Utterance) -> None:
             start, end = (
@@ -61,7 +64,7 @@ class Reference:
             spans.append(slice(start * STEP_SAMPLES, end * STEP_SAMPLES))
 
         recording = pool_recording(framed(chunks), self._edge.networks, self._edge.tuning, keep)
-        result = result_of(recording, self._edge, source.name, source.warnings)
+        result = result_of(recording, self._edge, source.origin, source.warnings)
         if result.status != "ok":
             return result
         samples = loudest_channel(chunks)
@@ -71,4 +74,6 @@ class Reference:
         logits = self._networks.classify(self._networks.fuse(samples[is_speech]))
         gender, age = self.heads.distributions(logits, BEST_CONDITIONS)
         decision = self.heads.decision(gender, age, result.speech_seconds, MIXED in result.warnings)
-        return decision.result(source.name, result.duration, sorted(source.warnings))
+        return decision.result(
+            source.origin, round(result.duration + gaps, 6), sorted(source.warnings)
+        )

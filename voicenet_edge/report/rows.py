@@ -1,113 +1,110 @@
-"""Results and events as a table, JSON Lines or CSV, each written as soon as it is known."""
+"""Records as lines of a table, JSON Lines, CSV or RTTM, each written as soon as it is known."""
 
 import csv
 import json
-from typing import Any, Self
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Self
 
+from voicenet_edge.labels import HEADS
 from voicenet_edge.model.bundle import Bundle
 from voicenet_edge.report.text import csv_line, printable
 from voicenet_edge.results import AgeEstimate, Estimate, Event, Gap, Result
+from voicenet_edge.timeline.formats import RttmNames, rttm_line
+
+if TYPE_CHECKING:
+    from voicenet_edge.corpus.manifest import Clip
+    from voicenet_edge.timeline import SpeakingTime
 
 _EVENT_COLUMNS = ("event", "start", "end", "at")
-_YEARS = ("years", "low", "high")
+_LINE_STARTS = {"jsonl": '{"', "rttm": "SPEAKER "}
 
 
 class Printer:
-    def __init__(self, form: str, bundle: Bundle, events: bool = False) -> None:
-        self._form = form
-        self._labels = {"gender": bundle.gender.labels, "age": bundle.age.labels}
-        self._columns = [
+    """CSV ends with the manifests' `listed` columns. A table of events may name their sources."""
+
+    def __init__(
+        self,
+        form: str,
+        bundle: Bundle,
+        events: bool = False,
+        listed: Iterable[str] = (),
+        names_sources: bool = False,
+    ) -> None:
+        self.form, self._names_sources, self._rttm_names = form, names_sources, RttmNames()
+        first = [
             *(_EVENT_COLUMNS if events else ()),
             *("source", "status", "duration", "speech_seconds"),
             *(
-                f"{head}_{part}"
-                for head, labels in self._labels.items()
-                for part in ("label", "confidence", *labels)
+                f"{name}_{part}"
+                for name, head in bundle.heads.items()
+                for part in ("label", "confidence", *head.labels)
             ),
-            *("warnings", "error", "gender_likeliest", "age_likeliest"),
-            *(f"age_{part}" for part in _YEARS if part not in bundle.age.labels),
+            *("warnings", "error"),
         ]
+        later = [f"{head}_likeliest" for head in HEADS] + ["age_years", "age_low", "age_high"]
+        self._first_columns, self._columns = first, list(dict.fromkeys([*first, *later, "channel"]))
+        self._listed = {
+            name: f"manifest_{name}" if name in self._columns else name for name in listed
+        }
         self.header = {
             "table": _line("gender", "age", "speech", "time" if events else "source") + "\n",
-            "csv": csv_line(self._columns),
-            "jsonl": "",
-        }[form]
+            "csv": csv_line([*self._columns, *self._listed.values()]),
+        }.get(form, "")
 
     def start(self) -> Self:
         print(self.header, end="", flush=True)
         return self
 
-    def write(self, result: Result) -> None:
-        print(self.line(result), end="", flush=True)
+    def write(self, record: "Result | Gap | SpeakingTime", clip: "Clip | None" = None) -> None:
+        print(self.line(record, clip), end="", flush=True)
 
-    def write_gap(self, gap: Gap) -> None:
-        cells = {**gap.to_dict(), "status": gap.kind, "duration": round(gap.end - gap.start, 6)}
-        line = {
-            "table": _line(gap.kind, "", "", f"{gap.start:.1f} to {gap.end:.1f} s") + "\n",
-            "csv": csv_line([cells.get(column) for column in self._columns]),
-            "jsonl": json.dumps(gap.to_dict()) + "\n",
-        }
-        print(line[self._form], end="", flush=True)
+    def line(self, record: "Result | Gap | SpeakingTime", clip: "Clip | None" = None) -> str:
+        """Empty for a record that the format has no place for."""
+        if self.form == "jsonl":
+            return json.dumps(record.to_dict()) + "\n"
+        if self.form == "rttm" and isinstance(record, Event):
+            return rttm_line(record, self._rttm_names[record.source])
+        if self.form not in ("table", "csv") or not isinstance(record, Result | Gap):
+            return ""
+        if self.form == "table":
+            return table_line(record, self._names_sources) + "\n"
+        cells, listed = record.to_row(), clip.cells if clip else {}
+        return csv_line([*map(cells.get, self._columns), *map(listed.get, self._listed)])
 
-    def line(self, result: Result) -> str:
-        if self._form == "csv":
-            cells = _flatten(result)
-            return csv_line([cells.get(column) for column in self._columns])
-        return (
-            json.dumps(result.to_dict()) if self._form == "jsonl" else table_line(result)
-        ) + "\n"
+    def could_start_with(self, start: bytes) -> bool:
+        own = (self.header or _LINE_STARTS[self.form]).encode()
+        return start[: len(own)] == own[: len(start)]
 
-    def parse(self, line: str, source: str) -> Result | None:
-        """The result for `source` that gives this very line of JSON or CSV, if there is one."""
+    def source_in(self, line: bytes, number: int) -> str | None:
+        """The source that a line in this format names, or "". None if it is no such line."""
         try:
-            fields = json.loads(line) if self._form == "jsonl" else self._unflatten(line)
-            for head, kind in (("gender", Estimate), ("age", AgeEstimate)):
-                if parts := fields[head]:
-                    parts.pop("likeliest", None)
-                    fields[head] = kind(**parts)
-            result = Result(**{**fields, "source": source, "warnings": tuple(fields["warnings"])})
-            return result if self.line(result) == line else None
-        except (ValueError, TypeError, LookupError, csv.Error):
+            if self.form == "jsonl":
+                fields = json.loads(line)
+                return str(fields["source"] or "") if fields.keys() & {"status", "event"} else None
+            if self.form == "rttm":
+                return "" if self.could_start_with(line) else None
+            cells = next(csv.reader([line.decode()]))
+            if number > 1:
+                return cells[self._columns.index("source")]
+            is_ours = cells == self._first_columns or line.decode() == self.header
+            return "" if is_ours else None
+        except (ValueError, TypeError, LookupError, AttributeError, csv.Error):
             return None
 
-    def _unflatten(self, line: str) -> dict[str, Any]:
-        cells = dict(zip(self._columns, next(csv.reader([line])), strict=True))
-        fields: dict[str, Any] = {
-            name: float(cells[name]) for name in ("duration", "speech_seconds")
-        }
-        for head, labels in self._labels.items():
-            fields[head] = None
-            if confidence := cells[f"{head}_confidence"]:
-                fields[head] = {
-                    "label": cells[f"{head}_label"] or None,
-                    "confidence": float(confidence),
-                    "probabilities": {name: float(cells[f"{head}_{name}"]) for name in labels},
-                }
-        if fields["age"]:
-            years = {part: cells[f"age_{part}"] for part in _YEARS}
-            fields["age"] |= {part: int(cell) for part, cell in years.items() if cell.isdigit()}
-        rest = {"status": cells["status"], "warnings": cells["warnings"].split()}
-        return {**fields, **rest, "error": cells["error"] or None}
 
-
-def _flatten(result: Result) -> dict[str, object]:
-    cells = {**result.to_dict(), "warnings": " ".join(result.warnings)}
-    for head in ("gender", "age"):
-        if estimate := cells.pop(head):
-            parts = {**estimate, **estimate["probabilities"]}
-            cells.update({f"{head}_{name}": value for name, value in parts.items()})
-    return cells
-
-
-def table_line(result: Result) -> str:
-    where = printable(result.source or "")
-    if isinstance(result, Event):
-        where = f"{result.start:.1f} to {result.end:.1f} s" + " ..." * (result.event == "partial")
-    if result.warnings:
-        where += f" ({', '.join(result.warnings)})"
-    if not (result.gender and result.age):
-        return _line(result.status.replace("_", " "), "", "", where)
-    return _line(_said(result.gender), _said(result.age), f"{result.speech_seconds:.1f} s", where)
+def table_line(record: Result | Gap, names_source: bool = False) -> str:
+    where = printable(record.source or "")
+    if isinstance(record, Event | Gap):
+        where = f"{record.start:.1f} to {record.end:.1f} s" + f" of {where}" * names_source
+    if isinstance(record, Gap):
+        return _line(record.kind, "", "", where)
+    where += f", channel {record.channel}" * bool(record.channel)
+    where += " ..." * (isinstance(record, Event) and record.event == "partial")
+    if record.warnings:
+        where += f" ({', '.join(record.warnings)})"
+    if not (record.gender and record.age):
+        return _line(record.status.replace("_", " "), "", "", where)
+    return _line(_said(record.gender), _said(record.age), f"{record.speech_seconds:.1f} s", where)
 
 
 def _said(estimate: Estimate) -> str:

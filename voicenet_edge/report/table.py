@@ -49,6 +49,13 @@ def check_page(path: Path) -> None:
         raise UsageError(f"{path} exists, and is not a page of ours; name another file")
 
 
+def write_page(
+    path: Path, name: str, lead: str, tables: Iterable[Table], plots: Mapping[str, tuple[str, str]]
+) -> None:
+    page = as_page(f"VoiceNet Edge {name}", lead, tables, plots)
+    path.write_text(page, encoding="utf-8", errors="backslashreplace")
+
+
 def as_page(
     title: str, lead: str, tables: Iterable[Table], plots: Mapping[str, tuple[str, str]]
 ) -> str:

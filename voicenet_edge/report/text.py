@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -43,5 +44,6 @@ def _not_a_formula(cell: object) -> object:
     """A spreadsheet would run a cell that starts like a formula."""
     if not isinstance(cell, str):
         return cell
-    is_formula = cell.lstrip().startswith(("=", "+", "-", "@")) and cell != "-"
+    is_formula = cell.lstrip().startswith(("=", "+", "-", "@"))
+    is_formula &= not re.fullmatch(r"-\d*\.?\d*", cell)
     return "'" * is_formula + printable(cell)

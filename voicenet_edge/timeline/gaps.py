@@ -1,15 +1,18 @@
 """What fills the stretches between turns."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from voicenet_edge.audio.pcm import Floats
+from voicenet_edge.features.framer import Frames
 from voicenet_edge.features.mel import STEP_WIDTH, variance_weights
+from voicenet_edge.pipeline.pooling import Blocks
 from voicenet_edge.results import GapKind
 
 _SILENT_VARIANCE = 1e-5  # 50 dB under full scale
+_SPEECH_WEIGHT = 0.05  # the end of a turn must not name the quiet after it
 _WINDOW_STEPS = 25  # a second has one kind, so that a song's rests do not cut it to pieces
 
 
@@ -18,20 +21,24 @@ class Gaps:
 
     def __init__(self) -> None:
         self._weights = variance_weights()
-        self._waiting = np.zeros((0, 2), np.float32)  # each step: is it loud, and how musical
+        self._waiting = np.zeros((0, 3))  # for each step: its weight, is it loud, and how musical
         self._has_music = False
         self._runs: deque[tuple[int, GapKind]] = (
             deque()
         )  # the step at which each ends, and its kind
         self._named = self._given = 0
 
-    def follow(self, power: Floats, real_steps: int, music_logits: Floats | None) -> None:
-        is_loud = power.reshape(-1, STEP_WIDTH)[:real_steps] @ self._weights > _SILENT_VARIANCE
-        self._has_music = music_logits is not None
-        music = 0 * is_loud if music_logits is None else music_logits[:real_steps] * is_loud
-        steps = np.concatenate([self._waiting, np.stack([is_loud, music], axis=1)])
+    def follow(self, frames: Frames, lanes: Sequence[Blocks]) -> None:
+        is_loud = frames.power.reshape(-1, STEP_WIDTH) @ self._weights > _SILENT_VARIANCE
+        weights = np.where(
+            np.any([blocks.speech.ravel() for blocks in lanes], 0), _SPEECH_WEIGHT, 1
+        )
+        logits = [blocks.music_logits for blocks in lanes if blocks.music_logits is not None]
+        self._has_music, music = bool(logits), np.max(logits, 0) if logits else 0
+        fresh = np.stack([weights, weights * is_loud, weights * is_loud * music], axis=1)
+        steps = np.concatenate([self._waiting, fresh[: frames.real_steps]])
         windows, self._waiting = np.split(steps, [len(steps) - len(steps) % _WINDOW_STEPS])
-        self._name(windows.reshape(-1, _WINDOW_STEPS, 2))
+        self._name(windows.reshape(-1, _WINDOW_STEPS, 3))
 
     def flush(self) -> None:
         if len(self._waiting):
@@ -48,10 +55,10 @@ class Gaps:
                 self._runs.popleft()
         self._given = max(self._given, resume_at)
 
-    def _name(self, windows: Floats) -> None:
-        for loud, music in windows.mean(1).tolist():
+    def _name(self, windows: NDArray[np.float64]) -> None:
+        for weight, loud, music in windows.mean(1).tolist():
             sound: GapKind = ("music" if music > 0 else "noise") if self._has_music else "other"
-            kind: GapKind = sound if loud > 0.4 else "silence"
+            kind: GapKind = sound if loud > 0.4 * weight else "silence"
             self._named += windows.shape[1]
             if self._runs and self._runs[-1][1] == kind:
                 self._runs.pop()

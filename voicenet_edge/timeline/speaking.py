@@ -29,6 +29,16 @@ class SpeakingTime:
             label = label_of(estimate)
             seconds[label] = round(seconds[label] + event.duration, 6)
 
+    def add_all(self, other: "SpeakingTime") -> None:
+        for own, theirs in (
+            (self.gender, other.gender),
+            (self.age, other.age),
+            (self.gaps, other.gaps),
+        ):
+            own.update({name: round(own.get(name, 0) + s, 6) for name, s in theirs.items()})
+        self.duration = round(self.duration + other.duration, 6)
+        self.warnings = tuple(sorted({*self.warnings, *other.warnings}))
+
     def add_gap(self, gap: Gap) -> None:
         self.gaps[gap.kind] = round(self.gaps.get(gap.kind, 0) + gap.end - gap.start, 6)
 

@@ -39,6 +39,13 @@ class Turns:
         self._run: list[_Block] = []
         self._last: Turn | None = None  # it waits to meet the next one halfway
 
+    @property
+    def settled_steps(self) -> int:
+        """No turn that is still to come starts before this."""
+        if self._last:
+            return self._last.start_step
+        return self._run[0].start_step if self._run else self.steps_seen
+
     def follow(self, blocks: Blocks) -> Iterator[Turn]:
         for sums, speech in zip(blocks.sums, blocks.speech.tolist(), strict=True):
             if any(speech):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from voicenet_edge.audio.chunks import Chunk
 from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
 from voicenet_edge.features.framer import Frames, framed
 from voicenet_edge.model.backends import Backend
@@ -26,7 +27,7 @@ class ClipOutput:
 
 
 def frames_of(samples: Floats) -> list[Frames]:
-    return list(framed([(SAMPLE_RATE, samples[:, None])]))
+    return list(framed([Chunk(SAMPLE_RATE, samples[:, None])]))
 
 
 def output_for(frames: Iterable[Frames], networks: Backend, tuning: Tuning) -> ClipOutput:
