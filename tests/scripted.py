@@ -14,7 +14,9 @@ from voicenet_edge.model.site import Site
 from voicenet_edge.pipeline.decision import Decider
 
 CROWD = [0.01] * 100
-TUNING = Tuning(speech_evidence=6, loudest_other=1, overlap_share=0.25, child_seconds=1.2)
+TUNING = Tuning(
+    speech_evidence=6, loudest_other=1, overlap_share=0.25, child_seconds=1.2, child_doubt=0.5
+)
 
 
 def bundle_for(ages=None, deviation=0.5):

@@ -60,6 +60,12 @@ def test_a_fragment_is_not_labelled_a_child_and_keeps_its_gender():
     assert events[-1].age.high <= 12
 
 
+def test_a_child_needs_more_confidence_than_another_age():
+    result = scripted(child=2.8).classify(sound(5), RATE)
+    assert (result.age.likeliest, 0.6 < result.age.confidence < 0.8) == ("child", True)
+    assert (result.age.label, result.gender.label) == (None, "female")
+
+
 @pytest.mark.parametrize(("seconds", "is_mixed"), [(0.8, False), (2, True)])
 def test_a_woman_and_a_man_at_once_are_mixed(seconds, is_mixed):
     result = scripted(overlap=between(0, seconds)).classify(sound(4), RATE)

@@ -42,6 +42,7 @@ from voicenet_training.data.audit import audit
 from voicenet_training.data.sources import Sources
 from voicenet_training.data.splits import read_splits, split_clips
 from voicenet_training.data.targets import sampling_weights, targets_of
+from voicenet_training.fine_tuning import fine_tuning_config
 from voicenet_training.loop import fit
 from voicenet_training.model import network
 from voicenet_training.teachers.teacher import TeacherStates, load_teacher
@@ -395,7 +396,8 @@ def test_fine_tuning_from_your_own_checkpoint(project, tmp_path, monkeypatch, is
 
 def test_the_shipped_checkpoint_config_and_bundle_belong_together(shipped, woman):
     checkpoint = load_checkpoint(DEFAULT_CHECKPOINT)
-    assert checkpoint.config == read_config(DEFAULT_CHECKPOINT.with_suffix(".toml"))
+    start = fine_tuning_config("default").model_copy(update={"start": checkpoint.config.start})
+    assert checkpoint.config == read_config(DEFAULT_CHECKPOINT.with_suffix(".toml"), start)
     assert checkpoint.bundles["own"].describe() == shipped.bundle.describe()
     exact, own = (
         output_for(frames_of(woman), networks, shipped.bundle.tuning).logits

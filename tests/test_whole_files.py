@@ -88,6 +88,17 @@ def test_joined_files_are_read_to_the_end(read, woman, name):
     assert read(JOINED[name](woman[: 2 * RATE])) == (pytest.approx(4, abs=0.11), set())
 
 
+def test_a_joined_file_that_is_cut_in_its_header_loses_nothing_before_it(read, woman):
+    content = written(woman[: 2 * RATE], kind="FLAC")
+    assert read(content + content[:30]) == (2, {"damaged"})
+
+
+def test_a_wrong_block_alignment_is_not_believed(read):
+    content = bytearray(written(NOISE))
+    content[32] = 2
+    assert read(bytes(content)) == (2, set())
+
+
 @pytest.mark.parametrize("counted", [0, RATE, 4 * RATE - 5000])
 def test_a_flac_that_undercounts_is_read_to_the_end(read, woman, counted):
     content = bytearray(written(woman[: 4 * RATE], kind="FLAC"))

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -21,6 +22,7 @@ from pydantic import (
 
 from voicenet_edge.errors import UsageError
 from voicenet_edge.labels import CHILD, AgeGroups
+from voicenet_edge.model.bundle import Tuning
 from voicenet_edge.results import UNSURE
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -97,14 +99,25 @@ class LossConfig(_Section):
 
 class ExportConfig(_Section):
     gender_threshold: Share = 0.85
-    age_threshold: Share = 0.65
+    age_threshold: Share = 0.58
     # What a model with all four step heads changes in `voicenet_edge.model.bundle.Tuning`.
     tuning: dict[str, NonNegativeFloat] = {
         "loudest_other": 1,
-        "overlap_share": 0.25,
+        "mixed_confidence": 0.8,
+        "overlap_chance": 0.2,
+        "overlap_share": 0.2,
         "child_seconds": 1.2,
+        "child_doubt": 0.75,
+        "change_cue_weight": 0.35,
     }
     range_clips: PositiveInt = 200  # training clips on which the int8 ranges are measured
+
+    @field_validator("tuning")
+    @classmethod
+    def _check_tuning(cls, tuning: dict[str, float]) -> dict[str, float]:
+        if unknown := tuning.keys() - {field.name for field in fields(Tuning)}:
+            raise ValueError(f"there is no constant {min(unknown)}")
+        return tuning
 
 
 class Config(_Section):
@@ -156,11 +169,11 @@ class Config(_Section):
 
 def changed(config: Config, changes: Mapping[str, Any]) -> Config:
     """A section is merged key by key, except `ages`, which is replaced whole."""
-    fields = config.model_dump()
+    values = config.model_dump()
     for name, value in changes.items():
         is_section = isinstance(getattr(config, name, None), _Section) and isinstance(value, dict)
-        fields[name] = fields[name] | value if is_section else value
-    return Config.model_validate(fields)
+        values[name] = values[name] | value if is_section else value
+    return Config.model_validate(values)
 
 
 def read_config(path: Path, base: Config | None = None) -> Config:

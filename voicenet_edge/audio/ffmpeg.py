@@ -124,7 +124,7 @@ def _choose(media: "InputContainer", head: bytes, request: Request) -> list["Aud
 
 def _promised_seconds(kind: str, stream: "AudioStream", head: bytes) -> float:
     """The length that the file declares; 0 where FFmpeg only estimates one from the bit rate."""
-    counted = kind == "mp3" and re.search(rb"Xing|Info|VBRI", head[:200])
+    counted = kind == "mp3" and (stream.start_time or re.search(rb"Xing|VBRI", head[:200]))
     if (counted or kind in ("mov", "flac", "caf", "wv")) and stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)
     return 0

@@ -13,7 +13,7 @@ from voicenet_edge.audio.chunks import Chunk, Request
 from voicenet_edge.audio.ffmpeg import decode_with_ffmpeg
 from voicenet_edge.audio.reader import Part, Reader
 from voicenet_edge.errors import AudioError
-from voicenet_edge.results import TRUNCATED
+from voicenet_edge.results import DAMAGED, TRUNCATED
 
 FileSource = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO
 
@@ -83,7 +83,7 @@ def _from_file(reader: Reader, file: BinaryIO, request: Request) -> Iterator[Chu
         if container.is_cut_short(head, b"", size):
             request.warnings.add(TRUNCATED)
         file.seek(container.id3_bytes(head))
-        head = file.read(container.HEAD_BYTES)
+        head = file.read(container.HEAD_BYTES) or head
         yield from decode_with_ffmpeg(_Nameless(file), head, request)
         return
     # libsndfile opens a file in a fraction of FFmpeg's time, but knows neither joins nor layouts.
@@ -105,18 +105,26 @@ def _from_file(reader: Reader, file: BinaryIO, request: Request) -> Iterator[Chu
 
 def _in_turn(reader: Reader, request: Request) -> Iterator[Chunk]:
     """From front to back: one file, or several of a kind that were joined."""
+    is_first = True
     while head := reader.peek(container.HEAD_BYTES):
+        if tag := container.id3_bytes(head):
+            reader.skip(tag)
+            continue
         if form := wav.peek_format(reader):
             request.check_track(1)
             yield from wav.decode_wav(reader, form, request)
-        elif tag := container.id3_bytes(head):
-            reader.skip(tag)
         else:
             part = Part(reader, *container.joints(head))
-            yield from decode_with_ffmpeg(part, head, request)
+            try:
+                yield from decode_with_ffmpeg(part, head, request)
+            except AudioError:
+                if is_first:
+                    raise
+                request.warnings.add(DAMAGED)  # what came before it is not lost
             size = part.finish()
             if container.is_cut_short(head, part.tail, size):
                 request.warnings.add(TRUNCATED)
+        is_first = False
 
 
 def _check_head(head: bytes) -> None:

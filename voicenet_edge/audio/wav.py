@@ -75,14 +75,15 @@ def peek_format(reader: Reader) -> Format | None:
             chunks[name] = _ahead(reader, head, start + 40)[start + 8 : start + 8 + min(size, 40)]
             if (start := start + 8 + size + size % 2) > _LONGEST_HEADER:
                 return None
-        tag, channels, rate, _, frame_bytes = struct.unpack_from(f"{order}HHIIH", chunks[b"fmt "])
+        tag, channels, rate, _, align, bits = struct.unpack_from(f"{order}HHIIHH", chunks[b"fmt "])
         mask = 0
         if tag == _EXTENSIBLE:
             mask, tag = struct.unpack_from(f"{order}II", chunks[b"fmt "], 20)
         if b"ds64" in chunks:
             (size,) = struct.unpack_from("<Q", chunks[b"ds64"], 8)
         pcm.check_format(rate, channels)
-        sample_bytes = frame_bytes // channels
+        # Writers get the alignment wrong more often than the bits, but some pad 24 bits to 32.
+        sample_bytes = 4 if (bits, align) == (24, 4 * channels) else (bits + 7) // 8
         subtype = _SUBTYPES[tag, sample_bytes]
     except (struct.error, KeyError):
         return None

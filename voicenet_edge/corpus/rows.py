@@ -1,7 +1,6 @@
 """The lines of a table under its header, whatever its separator, read as they are needed."""
 
 import csv
-import io
 import os
 import re
 import unicodedata
@@ -32,6 +31,7 @@ _OTHER_NAMES = {
     "language": ("locale",),
 }
 _LOOKS_LIKE_A_LABEL = re.compile(r"(^|_)(ages?|aged|agegroup|years_old|birth\w*|genders?|sex)(_|$)")
+_PAST_THE_MARK = {"utf-8": "utf-8-sig", "utf-16le": "utf-16", "utf-16be": "utf-16"}
 _MOST_TITLE_LINES = 100
 
 
@@ -80,14 +80,20 @@ def read_rows(data: Path, required: tuple[str, ...]) -> Iterator[Row]:
     """The rows under the first line that names a `path` column, less the empty ones."""
     table = data / "manifest.csv" if data.is_dir() else data
     try:
-        content = table.read_bytes()
+        with table.open(encoding=_encoding(table), newline="") as file:
+            yield from _rows(table, file, required)
     except OSError as error:
         raise DataError(f"cannot read {table}: {error.strerror}") from None
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")):
+    except UnicodeDecodeError:
+        raise DataError(f"{table} is not text that we can read; save it as CSV UTF-8") from None
+
+
+def _encoding(table: Path) -> str:
+    """A byte-order mark decides; without one, it is UTF-8 or else what Excel on Windows writes."""
+    if (content := table.read_bytes()).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")):
         raise DataError(f"{table} is a workbook or a Parquet file; save it as CSV")
-    # A byte-order mark decides; without one, it is UTF-8 or else what Excel on Windows writes.
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    yield from _rows(table, io.StringIO(text, newline=""), required)
+    found = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).original_encoding
+    return _PAST_THE_MARK.get(found or "utf-8", found or "utf-8")
 
 
 def release_audio(folder: Path) -> Path | None:

@@ -36,11 +36,17 @@ class Tuning:
     most_doubt: float = 10.0  # other sound multiplies the evidence needed by no more
     clear_cue: float = 1.0  # the mean cue from which a stretch sounds like one gender's
     mixed_confidence: float = 0.9  # that each of two such pools needs to be another person's
+    overlap_chance: float = 0.5  # from which a step counts as two voices at once
     overlap_share: float = 1.0  # of the speech; any more with two voices at once is mixed
     child_seconds: float = 0.0  # of speech, before a voice is labelled a child's
+    child_doubt: float = 1.0  # the share of the doubt that the threshold allows a label, for child
     change_penalty: float = 5.5  # for each turn of `segment`, against the scatter it explains
     change_cue_weight: float = 0.0  # of the cue in that scatter, beside the voice space
     memory_blocks: float = 11  # how long the encoder and the level remember a block
+
+    def __post_init__(self) -> None:
+        _number(self.overlap_chance, 0.001, 0.999)
+        _number(self.most_doubt, 1)
 
 
 @dataclass(frozen=True)

@@ -124,7 +124,10 @@ class Heads:
         )  # fmt: skip
         if age != CHILD:
             return gender, age
-        return (None, age) if speech_seconds >= self.tuning.child_seconds else (gender, None)
+        # A false child also costs a woman her gender label, so it needs more than any other.
+        is_sure = ages[CHILD] >= 1 - (1 - self.age.threshold) * self.tuning.child_doubt
+        is_long = speech_seconds >= self.tuning.child_seconds
+        return (None, age) if is_sure and is_long else (gender, None)
 
 
 class Decider(Heads):

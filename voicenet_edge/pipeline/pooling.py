@@ -1,5 +1,6 @@
 """Sums over the speech in each block. Any set of blocks adds up to one input of the classifier."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +38,8 @@ def sum_blocks(
     values[:, COUNT] = 1
     values[:, EVIDENCE] = heads[outputs.SPEECH] - tuning.lukewarm_step
     values[:, CUE] = heads[outputs.CUE]
-    values[:, OVERLAP] = heads.get(outputs.OVERLAP, 0) > 0
+    least = math.log(tuning.overlap_chance / (1 - tuning.overlap_chance))
+    values[:, OVERLAP] = heads.get(outputs.OVERLAP, least) > least
     values[:, _MEL] = steps
     values[:, _MEL.stop : -width] = embedding
     np.square(embedding, out=values[:, -width:])

@@ -31,7 +31,7 @@ def with_sides(frames: Iterable[Frames]) -> Iterator[tuple[Frames, bool]]:
         loudest = max(loudest, peak := float(energy.max()))
         if peak > _QUIET * loudest:
             shared = np.minimum(*steps).sum() / np.maximum(*steps).sum()
-            is_call = bool(shared < _MOST_SHARED and max(leaks) < _MOST_LEAK)
+            is_call = bool(shared < _MOST_SHARED and (is_call or max(leaks) < _MOST_LEAK))
         if is_call:
             padded = np.pad(energy, ((0, 0), (_ECHO_STEPS, 0)))
             recent = sliding_window_view(padded, _ECHO_STEPS + 1, axis=1).max(2)

@@ -26,7 +26,7 @@ _NUDGE = 1e-5
 class Examples(NamedTuple):
     inputs: Reals
     possible: NDArray[np.bool_]  # (examples, outcomes): a decade allows ten years
-    weights: Reals  # 1 for each speaker
+    weights: Reals  # 1 for each speaker, on average
     outcomes: Classes
 
 
@@ -43,22 +43,29 @@ def examples_for(
         return np.array([name == clip.truth(head, bundle.ages) for name in described.labels])
 
     known = [
-        (row, allowed, clip.speaker)
+        (row, allowed, clip.speaker, clip.corpus)
         for clip, row in zip(clips, inputs, strict=True)
         if row is not None and (allowed := possible(clip)).any()
     ]
-    if len({allowed.tobytes() for _, allowed, _ in known}) < 2:
+    if len({allowed.tobytes() for _, allowed, *_ in known}) < 2:
         return None
-    rows, allowed_rows, speakers = zip(*known, strict=True)
+    rows, allowed_rows, speakers, corpora = zip(*known, strict=True)
     clips_of = Counter(speakers)
     weights = np.array([1 / clips_of[speaker] for speaker in speakers])
+    # The largest corpus, which is calm read speech, must not speak for all the others.
+    corpus = np.unique(corpora, return_inverse=True)[1]
+    weights /= np.sqrt(np.bincount(corpus, weights))[corpus]
+    weights *= len(clips_of) / weights.sum()
     return Examples(
         np.array(rows), np.array(allowed_rows), weights, outcomes_of(described, bundle.ages)
     )
 
 
 def fit_calibration(head: str, bundle: Bundle, examples: Examples) -> Reals:
-    """From nothing. Each scale and bias may depend on how brief and how narrow the speech was."""
+    """From nothing. Each scale and bias may depend on how brief and how narrow the speech was.
+
+    Less to go on can only lower a scale, or the odds of a child, whatever a small dev set suggests.
+    """
     outputs, described = bundle.outputs, bundle.heads[head]
     rows, conditions = np.eye(len(outputs) + 1), np.eye(len(CONDITIONS))
     bias, always, female = rows[-1], conditions[0], outputs.female_log_odds(rows)
@@ -82,12 +89,13 @@ def fit_calibration(head: str, bundle: Bundle, examples: Examples) -> Reals:
         ]
         start = np.sum(each, axis=0)
         own, biases = [start / 2], [term(always, bias, score / 2) for score in scores]
-    directions = [
-        np.roll(part, shift, 0) for part in own + biases for shift in range(len(CONDITIONS))
-    ]
     # Before puberty a voice sounds female, which keeps a man's from passing for a child's.
-    directions.append(term(always, female, child / 2))
-    return start + _likeliest_change(start, directions, examples, _SPEAKERS_WORTH)[0]
+    free, falling = [*own, *biases, term(always, female, child / 2)], []
+    for shift in range(1, len(CONDITIONS)):
+        falling += [np.roll(part, shift, 0) for part in own]
+        for part in biases:
+            (falling if (part @ child).any() else free).append(np.roll(part, shift, 0))
+    return start + _likeliest_change(start, free, examples, _SPEAKERS_WORTH, falling)[0]
 
 
 def corrected(calibration: ArrayLike, examples: Examples, freedom: float = 1) -> Reals:
@@ -115,13 +123,19 @@ def _leeway(start: Reals, examples: Examples) -> Iterator[Reals]:
 
 
 def _likeliest_change(
-    start: Reals, directions: Sequence[Reals], examples: Examples, worth: float = 1
+    start: Reals,
+    directions: Sequence[Reals],
+    examples: Examples,
+    worth: float = 1,
+    falling: Sequence[Reals] = (),
 ) -> tuple[Reals, float]:
     """The sum of `directions`, each with a standard normal prior, and the log-odds that it gains.
 
     The outcomes are as common as among the examples, so that the fit learns nothing from that, and
-    an outcome with no example is left as it is.
+    an outcome with no example is left as it is. The `falling` directions can only be subtracted.
     """
+    bounds = [(None, None)] * len(directions) + [(None, 0)] * len(falling)
+    directions = [*directions, *falling]
     inputs, possible, weights, outcomes = examples
     spread = possible * outcomes.shares
     shares = weights @ (spread / spread.sum(1, keepdims=True))
@@ -140,7 +154,7 @@ def _likeliest_change(
         gradient = np.einsum("se,esd->d", slopes, effects) + amounts
         return float(each.sum() + amounts @ amounts / 2), gradient
 
-    best = minimize(loss, np.zeros(len(directions)), jac=True, method="L-BFGS-B")
+    best = minimize(loss, np.zeros(len(directions)), jac=True, method="L-BFGS-B", bounds=bounds)
     return np.tensordot(best.x, directions, 1), float(surprise(base).sum() - best.fun)
 
 
