@@ -32,6 +32,7 @@ class Tuning:
     speech_evidence: float  # what an utterance needs before it counts as speech
     surest_step: float = 4.0  # no logit counts for more, so that evidence takes time to build
     lukewarm_step: float = 1.0  # a speech logit under it counts against: noises are lukewarm
+    musical_doubt: float = 0.0  # and so much more in music, where it may be sung
     loudest_other: float = 1e30  # no other sound weighs more than speech times this, in energy
     most_doubt: float = 10.0  # other sound multiplies the evidence needed by no more
     clear_cue: float = 1.0  # the mean cue from which a stretch sounds like one gender's

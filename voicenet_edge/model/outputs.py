@@ -11,7 +11,7 @@ from voicenet_edge.labels import CHILD, GENDERS
 Array = TypeVar("Array", bound=Any)  # NumPy's or torch's
 
 # The encoder's logits for each step: whether it is speech; if so, whether a woman's, and whether a
-# woman's and a man's at once; if not, whether it is music. Format 1 has the first two.
+# woman's and a man's at once; and whether there is music. Format 1 has the first two.
 SPEECH, CUE, OVERLAP, MUSIC = STEP_HEADS = ("speech", "cue", "overlap", "music")
 YEARS = "scaled years"
 

@@ -37,6 +37,7 @@ def sum_blocks(
     values = np.empty((len(steps), _MEL.stop + 2 * width), np.float32)
     values[:, COUNT] = 1
     values[:, EVIDENCE] = heads[outputs.SPEECH] - tuning.lukewarm_step
+    values[:, EVIDENCE] -= tuning.musical_doubt * (heads.get(outputs.MUSIC, 0) > 0)
     values[:, CUE] = heads[outputs.CUE]
     least = math.log(tuning.overlap_chance / (1 - tuning.overlap_chance))
     values[:, OVERLAP] = heads.get(outputs.OVERLAP, least) > least

@@ -100,7 +100,7 @@ class Batches(Dataset[Batch]):
             outputs.SPEECH: scene.speech,
             outputs.CUE: np.where(is_speech, scene.female, np.nan),
             outputs.OVERLAP: np.where(is_speech, scene.overlap, np.nan),
-            outputs.MUSIC: np.where(is_speech, np.nan, scene.music),
+            outputs.MUSIC: scene.music,
         }
         return scene.steps(rng, self._config.data.colouring), targets
 

@@ -104,6 +104,8 @@ class Scene:
             gain /= 1 + (rng.uniform(60, 400) / _CENTRES_HZ) ** rng.choice([4, 8])
         if rng.random() < 0.15:
             gain /= 1 + (_CENTRES_HZ / rng.uniform(3000, 7500)) ** rng.choice([8, 60])
+        if rng.random() < 0.15:  # muffled, or subdued: dullness must not stand for a man
+            gain /= 1 + (_CENTRES_HZ / (300 * 8 ** rng.random())) ** rng.choice([2, 3, 4])
         return mel.normalise(self.power * gain.astype(np.float32))[0]
 
     def _at(self, sound: "Scene", snr_db: float) -> Floats:
