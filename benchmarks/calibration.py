@@ -44,7 +44,8 @@ def figures(bundle: Bundle, name: str, rows: Rows) -> list[float]:
     said = np.bincount(chances.argmax(1), minlength=len(counts)).astype(float)
     speakers = len({clip.speaker for clip, _ in rows})
     _, low, high = shares(said, speakers, np.array(bundle.heads[name].confusion))
-    return [loss, excess, np.mean((low <= counts / len(truth)) & (counts / len(truth) <= high))]
+    true = counts / len(truth)
+    return [loss, excess, float(np.mean((low <= true) & (true <= high)))]
 
 
 def main() -> None:

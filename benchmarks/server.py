@@ -35,7 +35,8 @@ feed, log = Stream.feed, open(sys.argv[1], "w", buffering=1)
 def stamped(stream, chunk):
     arrived, events = time.time(), feed(stream, chunk)
     for event in events:
-        print(event.at, 1000 * arrived, file=log)
+        if event.event != "visit":
+            print(event.at, 1000 * arrived, file=log)
     return events
 Stream.feed = stamped
 sys.exit(main(sys.argv[sys.argv.index("serve"):]))
@@ -43,11 +44,14 @@ sys.exit(main(sys.argv[sys.argv.index("serve"):]))
 # Notes the frame in which the page shows each event.
 WATCHER = """
 window.seen = [];
-window.EventSource = class extends EventSource {
+window.WebSocket = class extends WebSocket {
   constructor(url) {
     super(url);
-    this.onmessage = ({ data }) =>
-      requestAnimationFrame(() => seen.push([JSON.parse(data).at, Date.now()]));
+    this.addEventListener("message", ({ data }) => {
+      const at = JSON.parse(data).shown?.at;
+      if (at && at !== this.at) requestAnimationFrame(() => seen.push([at, Date.now()]));
+      this.at = at;
+    });
   }
 };
 """

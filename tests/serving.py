@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import httpx2
 from media import VOICENET, with_model
 from playwright.sync_api import sync_playwright
+from websockets.sync.client import connect
 
 
 class Server:
@@ -42,6 +43,14 @@ class Server:
         self.log += self.process.communicate(timeout=20)[0]
         assert "Traceback" not in self.log, self.log
         assert self.process.returncode == 0
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.process.returncode = 0  # it is what the test wanted
+
+    def socket(self, path, **options):
+        return connect(f"ws://127.0.0.1:{self.port}{path}", proxy=None, **options)
 
     @contextmanager
     def events(self, query=""):

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -14,7 +15,7 @@ from media import RATE, VOICENET, json_lines, voicenet, with_model
 from virtual_microphone import wait_until
 
 from voicenet_edge import MicrophoneError, microphones
-from voicenet_edge.live import event_queue, watchdog
+from voicenet_edge.live import capture, event_queue, watchdog
 from voicenet_edge.samples import MAN, WOMAN
 
 
@@ -184,3 +185,35 @@ def test_one_channel_of_a_microphone(net, microphone, woman, man, tmp_path):
     with pytest.raises(MicrophoneError, match="no channel 9"):
         net.listen(channel=9)
     assert not capture_processes()
+
+
+def listed(*names):
+    return [{"index": n, "name": name, "system": system} for n, (name, system) in enumerate(names)]
+
+
+def test_windows_lists_one_microphone_under_several_names():
+    name = "Microphone (USB PnP Sound Device)"
+    assert capture.choose(listed((name[:31], 0), (name, 1), (name, 2)), "USB")["index"] == 0
+    with pytest.raises(MicrophoneError, match="several"):
+        capture.choose(listed((name[:31], 0), (name.replace("(", "(2- ")[:31], 0)), "USB")
+    entry = {"name": name, "default_samplerate": 48000, "max_input_channels": 1}
+    windows = SimpleNamespace(
+        query_devices=lambda: [{**entry, "index": n, "hostapi": n} for n in range(2)],
+        query_hostapis=lambda n: {"name": ["Windows WDM-KS", "MME"][n]},
+        default=SimpleNamespace(device=[1, 1]),
+    )
+    assert [device["index"] for device in capture._inputs(windows)] == [1]
+
+
+def test_of_two_microphones_of_one_model_the_same_one_is_found_again():
+    def cards(*numbers):
+        return listed(*((f"USB Audio: - (hw:{n},0)", 0) for n in numbers))
+
+    both = cards(1, 2)
+    known = capture.identity(both, both[1])
+    for now, card in (((1, 2), 2), ((2,), 2), ((3, 1), 3)):
+        assert f"hw:{card}" in capture.find_again(cards(*now), known)["name"]
+    with pytest.raises(MicrophoneError, match="not plugged in"):
+        capture.find_again(cards(1), known)
+    twins = listed(("USB Audio", 0), ("USB Audio", 0))
+    assert capture.find_again(twins, capture.identity(twins, twins[1])) is twins[1]

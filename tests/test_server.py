@@ -139,7 +139,7 @@ def test_the_openapi_document_describes_what_each_route_answers(server):
             jsonschema.validate(answer.json(), schema)
             described = document["components"]["schemas"][schema["$ref"].split("/")[-1]]
             assert answer.json().keys() <= described["properties"].keys()
-    assert len(document["paths"]) == 11
+    assert len(document["paths"]) == 12
 
 
 @pytest.mark.parametrize("body", ["", "[]", "{}", '{"age": "old"}', '{"name": null}', '"male"'])

@@ -23,6 +23,7 @@ class VirtualMicrophone:
         (self._folder / "alsa.conf").write_text(
             "pcm.!default { type pulse device vmic }\n"
             "pcm.kiosk_front { type pulse device vmic }\n"
+            "pcm.loudspeaker { type asym playback.pcm { type pulse device feed } }\n"
             "pcm.kiosk_back { type pulse device vmic }\n"
         )
         self.environment = {

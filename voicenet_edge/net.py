@@ -12,6 +12,7 @@ from voicenet_edge.audio.source import EACH, Audio, Channel, Source
 from voicenet_edge.errors import UsageError
 from voicenet_edge.features.framer import framed
 from voicenet_edge.live.stream import OnFinal, Stream
+from voicenet_edge.live.visits import Visits
 from voicenet_edge.model.backends import load_backend
 from voicenet_edge.model.bundle import REFERENCE, Bundle, load_bundle
 from voicenet_edge.model.site import Priors, Site, Thresholds
@@ -152,10 +153,16 @@ class VoiceNet:
         channels: int | None = None,
         on_final: OnFinal | None = None,
         channel: int | None = None,
+        visits: bool = False,
     ) -> Stream:
         """A stream to feed with chunks. Without `channels`, the first chunk's shape decides."""
         return Stream(
-            self._edge, pcm.check_format(sample_rate), channels, on_final=on_final, channel=channel
+            self._edge,
+            pcm.check_format(sample_rate),
+            channels,
+            on_final=on_final,
+            channel=channel,
+            visits=self._visits(visits),
         )
 
     def listen(
@@ -166,11 +173,17 @@ class VoiceNet:
         on_state: Callable[[str], None] | None = None,
         on_final: OnFinal | None = None,
         channel: int | None = None,
+        visits: bool = False,
     ) -> "Listener":
         """Opens a microphone, by number or part of its name, and returns its events."""
         from voicenet_edge.live.listener import Listener
 
-        return Listener(self._edge, device, seconds, on_state, on_final, channel)
+        return Listener(
+            self._edge, device, seconds, on_state, on_final, channel, self._visits(visits)
+        )
+
+    def _visits(self, wanted: bool) -> Visits | None:
+        return Visits(self._edge, self.bundle.voice_space()) if wanted else None
 
     @property
     def min_level_db(self) -> float | None:

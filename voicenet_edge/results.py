@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, Self
 from voicenet_edge.labels import HEADS
 
 Status = Literal["ok", "no_speech", "too_short", "error"]
+EventKind = Literal["partial", "final", "visit"]
 GapKind = Literal["music", "noise", "other", "silence"]
 
 UNSURE = "unsure"  # where abstentions are counted beside the labels
@@ -107,10 +108,22 @@ class Result:
 class Event(Result):
     """The answer so far, or at the end, for one utterance; times count from the stream's start."""
 
-    event: Literal["partial", "final"]
+    event: EventKind
     start: float
     end: float
     at: float
+    visit: int | None = None  # from 1, with visits on; the answer is then the visit's so far
+
+    @property
+    def speaker_key(self) -> tuple[int | None, float | None]:
+        """The same for the events of one visit or, without visits, of one utterance."""
+        return self.visit, None if self.visit else self.start
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = super().to_dict()
+        if self.visit is None:
+            del fields["visit"]
+        return fields
 
 
 @dataclass(frozen=True)

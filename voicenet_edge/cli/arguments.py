@@ -79,6 +79,7 @@ def parser() -> ArgumentParser:
 
     listen = command("listen", "events from a microphone", model, output, device, channel)
     listen.add_argument("--seconds", type=_positive, help="stop after this long")
+    listen.add_argument("--visits", action="store_true", help="pool each person's utterances")
     listen.add_argument("--stdin", action="store_true", help="read WAV, or raw 16-bit PCM")
     listen.add_argument("--rate", type=int, help="raw PCM's sample rate in Hz")
     listen.add_argument("--channels", type=int, help="its channel count (default: 1)")
@@ -148,6 +149,10 @@ def parser() -> ArgumentParser:
 def _add_serve(serve: ArgumentParser) -> None:
     serve.add_argument("--port", type=int, default=8765, help="default: 8765; 0 takes a free one")
     serve.add_argument("--no-microphone", action="store_true", help="serve uploads alone")
+    serve.add_argument("--no-visits", action="store_true", help="judge each utterance by itself")
+    serve.add_argument(
+        "--pauses", type=Path, metavar="FILE", help="keeps an opt-out (default: beside --counts)"
+    )
     add = serve.add_argument_group("access").add_argument
     add("--host", default="127.0.0.1", help="the address to bind; off loopback it needs a token")
     add("--token-file", type=Path, metavar="FILE", help="holds the token; or set VOICENET_TOKEN")

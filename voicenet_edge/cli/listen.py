@@ -29,28 +29,33 @@ def run(args: Namespace) -> int:
     net = load(args)
     if args.stdin:
         events = _from_stdin(net, args)
-        _show(events, net, args.format, None)
+        _show(events, net, args, None)
         return 0
     logging.basicConfig(format="voicenet: %(message)s")
-    with net.listen(args.device, seconds=args.seconds, channel=args.channel) as listener:
+    with net.listen(
+        args.device, seconds=args.seconds, channel=args.channel, visits=args.visits
+    ) as listener:
         _on_interrupt(listener.stop)
         device = listener.device
         notice(f"listening to {device.name} at {device.sample_rate} Hz; no audio is kept")
-        _show(listener, net, args.format, listener)
+        _show(listener, net, args, listener)
     if listener.dropped:
         notice(f"{listener.dropped} events were dropped because the output was not read in time")
     return 0
 
 
-def _show(events: Iterable[Event], net: VoiceNet, form: str, listener: Listener | None) -> None:
-    printer = Printer(form, net.bundle, events=True).start()
+def _show(
+    events: Iterable[Event], net: VoiceNet, args: Namespace, listener: Listener | None
+) -> None:
+    form = args.format
+    printer = Printer(form, net.bundle, events=True, visits=args.visits).start()
     if form == "table" and sys.stdout.isatty():
         from voicenet_edge.cli.live import show_live
 
         show_live(events, listener)
         return
     for event in events:
-        if form != "table" or event.event == "final":
+        if form != "table" or event.event != "partial":
             printer.write(event)
 
 
@@ -61,7 +66,7 @@ def _on_interrupt(action: Callable[[], None]) -> None:
 
 def _from_stdin(net: VoiceNet, args: Namespace) -> Iterator[Event]:
     def open_stream(rate: int, channels: int) -> Stream:
-        return net.stream(rate, channels=channels, channel=args.channel)
+        return net.stream(rate, channels=channels, channel=args.channel, visits=args.visits)
 
     raw = None
     if args.rate is not None:

@@ -14,6 +14,7 @@ from voicenet_edge.errors import MicrophoneError, UsageError
 from voicenet_edge.kiosk import Counts, Kiosk
 from voicenet_edge.server.access import TOKEN_VARIABLE, Access
 from voicenet_edge.server.app import create_app
+from voicenet_edge.server.sockets import MAX_FRAME_BYTES
 from voicenet_edge.server.uploads import Limits
 
 _SHUTDOWN_SECONDS = 2
@@ -24,12 +25,15 @@ def run(args: Namespace) -> int:
     limits = Limits(args.max_upload_mb, args.max_seconds, args.max_uploads)
     logging.basicConfig(format="voicenet: %(message)s")
     net = load(args)
+    pauses = args.pauses or (args.counts and args.counts.with_name(f"{args.counts.name}.pauses"))
     with (
         _bind(args.host, args.port) as port,
         Counts(
             net.bundle, args.counts, epsilon=args.epsilon, expiry_days=args.expiry_days
         ) as counts,
-        Kiosk(net, counts, counts_only=args.counts_only) as kiosk,
+        Kiosk(
+            net, counts, counts_only=args.counts_only, visits=not args.no_visits, pauses_file=pauses
+        ) as kiosk,
     ):
         try:
             if not args.no_microphone:
@@ -40,7 +44,9 @@ def run(args: Namespace) -> int:
             create_app(kiosk, access, limits),
             log_config=None,
             access_log=False,
-            ws="none",
+            ws="websockets-sansio",
+            ws_max_size=MAX_FRAME_BYTES,
+            ws_per_message_deflate=False,
             lifespan="on",
             server_header=False,
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,

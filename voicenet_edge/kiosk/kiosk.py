@@ -1,17 +1,20 @@
 """Listens, counts and monitors in the background, and lets visitors correct it or opt out."""
 
 import logging
-import math
+import os
 import threading
-import time
+from collections import deque
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Self
 
 from voicenet_edge.audio.level import SILENT_DB
 from voicenet_edge.drift import DriftMonitor
 from voicenet_edge.errors import DataError, UsageError
 from voicenet_edge.kiosk.counts import Counts
+from voicenet_edge.kiosk.pauses import Pauses
 from voicenet_edge.live.listener import CLOSE_SECONDS, Listener
+from voicenet_edge.live.meter import Acoustics
 from voicenet_edge.net import VoiceNet
 from voicenet_edge.results import Event
 
@@ -25,22 +28,31 @@ class Kiosk:
     """With `counts_only`, no event is handed out, and nothing else that shows each utterance.
 
     That is the level, and the state `muted`, which a noise gate leaves at every voice. The caller
-    keeps `counts`, and closes it after the kiosk.
+    keeps `counts`, and closes it after the kiosk. With `pauses_file`, a pause and an opt-out
+    outlive the process.
     """
 
     def __init__(
-        self, net: VoiceNet, counts: Counts | None = None, *, counts_only: bool = False
+        self,
+        net: VoiceNet,
+        counts: Counts | None = None,
+        *,
+        counts_only: bool = False,
+        visits: bool = False,
+        pauses_file: str | os.PathLike[str] | None = None,
     ) -> None:
-        self.net, self.counts_only = net, counts_only
+        self.net, self.counts_only, self.visits = net, counts_only, visits
         self.counts = counts or Counts(net.bundle)
         self._monitor = DriftMonitor(net.bundle)
         self._subscribers: list[Callable[[Event], None]] = []
         self._listener: Listener | None = None
         self._threads: list[threading.Thread] = []
         self._closed, self._lock = threading.Event(), threading.RLock()
-        self._paused, self._opted_out_until = False, -math.inf
-        self._heard_start: float | None = None
-        self._corrected_start: float | None = None
+        self._pauses = Pauses(None if pauses_file is None else Path(pauses_file))
+        self.interruptions = 0  # how many opt-outs there have been
+        self._uncounted: deque[Event] = deque()
+        self._speaker: object = None
+        self._corrected: object = None
         self._faults: dict[str, str] = {}
 
     def subscribe(self, on_event: Callable[[Event], None]) -> None:
@@ -53,7 +65,9 @@ class Kiosk:
         """Opens the microphone, and returns at once."""
         if self._listener:
             raise UsageError("the kiosk has already been started")
-        self._listener = self.net.listen(device, on_final=self._monitor.observe, channel=channel)
+        self._listener = self.net.listen(
+            device, on_final=self._observe, channel=channel, visits=self.visits
+        )
         self._apply_pauses()
         self._threads = [
             threading.Thread(target=job, name="voicenet kiosk", daemon=True)
@@ -84,37 +98,51 @@ class Kiosk:
     @property
     def opt_out_seconds(self) -> int:
         """How much longer a visitor's opt-out lasts."""
-        return math.ceil(max(self._opted_out_until - time.monotonic(), 0))
+        return self._pauses.opt_out_seconds
+
+    @property
+    def is_paused(self) -> bool:
+        return self._pauses.is_paused
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.is_paused or bool(self.opt_out_seconds)
 
     def pause(self) -> None:
         """For the operator. Neither `opt_in` nor the end of an opt-out undoes it."""
-        self._paused = True
+        self._pauses.is_paused = True
         self._apply_pauses()
 
     def resume(self) -> None:
         """Undoes `pause`, but not a visitor's opt-out."""
-        self._paused = False
+        self._pauses.is_paused = False
         self._apply_pauses()
 
     def opt_out(self, seconds: float = OPT_OUT_SECONDS) -> None:
-        """Stops listening for a while. The open utterance is neither handed out nor counted."""
+        """Stops listening for a while. The open utterance is not counted, nor its visit kept."""
         with self._lock:
-            is_new, self._opted_out_until = not self.opt_out_seconds, time.monotonic() + seconds
+            is_new = not self.opt_out_seconds
+            self._pauses.opt_out(seconds)
+            self.interruptions += 1
+            self.end_visit()
             self._apply_pauses()
         if is_new:
             self._record(self.counts.add_feedback, "opted_out")
 
     def opt_in(self) -> None:
-        self._opted_out_until = -math.inf
+        self._pauses.opt_out(0)
         self._apply_pauses()
 
+    def end_visit(self) -> None:
+        if self._listener:
+            self._listener.end_visit()
+
     def correct(self, *, gender: bool = False, age: bool = False) -> None:
-        """Counts that the latest estimate was wrong: once, and without what would be right."""
+        """Counts that the latest estimate was wrong: once a visit, and not what would be right."""
         if not (gender or age):
             raise UsageError("a correction names the gender, the age or both")
         with self._lock:
-            is_new = self._heard_start != self._corrected_start
-            self._corrected_start = self._heard_start
+            is_new, self._corrected = self._speaker != self._corrected, self._speaker
         if is_new:
             kind = "both" if gender and age else "gender" if gender else "age"
             self._record(self.counts.add_feedback, f"corrected_{kind}")
@@ -136,16 +164,27 @@ class Kiosk:
     def _apply_pauses(self) -> None:
         with self._lock:
             if listener := self._listener:
-                (listener.pause if self._paused or self.opt_out_seconds else listener.resume)()
+                (listener.pause if self.is_stopped else listener.resume)()
+            try:
+                self._pauses.save()
+                self._faults.pop("pauses", None)
+            except DataError as error:
+                self._report("pauses", f"a restart would not keep a pause or an opt-out: {error}")
+
+    def _observe(self, alone: Event, acoustics: Acoustics) -> None:
+        """Counts take each utterance's own answer: a pooled one would let it move many of them."""
+        self._monitor.observe(alone, acoustics)
+        if not self.opt_out_seconds:
+            self._uncounted.append(alone)
 
     def _relay(self) -> None:
         for event in self._listener or ():
             if not self.opt_out_seconds:
-                self._heard_start = event.start
+                self._speaker = event.speaker_key
                 for on_event in self._subscribers:
                     on_event(event)
-                if event.event == "final":
-                    self._record(self.counts.add, event)
+            while self._uncounted:
+                self._record(self.counts.add, self._uncounted.popleft())
 
     def _keep_time(self) -> None:
         while not self._closed.wait(_TICK_SECONDS):
@@ -157,6 +196,9 @@ class Kiosk:
         try:
             write(*what)
         except DataError as error:
-            if not self._faults:
-                _log.error(str(error))
-            self._faults["counts"] = f"some counts were lost: {error}"
+            self._report("counts", f"some counts were lost: {error}")
+
+    def _report(self, name: str, warning: str) -> None:
+        if name not in self._faults:
+            _log.error(warning)
+        self._faults[name] = warning

@@ -6,6 +6,7 @@ up again. A process can always be killed, and the next one starts fresh. This on
 
 import json
 import os
+import re
 import signal
 import sys
 import threading
@@ -17,6 +18,8 @@ from voicenet_edge.privacy import disable_core_dumps
 CHUNKS_PER_SECOND = 10
 # ALSA's software devices (default, pulse, pipewire) claim 32 channels or more, whatever is behind.
 _SOFTWARE_CHANNELS = 32
+_MME_LETTERS = 31  # Windows' oldest audio system cuts names there
+_NO_BLOCKING_READS = "Windows WDM-KS"
 
 
 def _portaudio() -> Any:
@@ -37,10 +40,12 @@ def _inputs(sounddevice: Any) -> list[dict[str, Any]]:
             "name": device["name"],
             "sample_rate": round(device["default_samplerate"]),
             "channels": channels if channels < _SOFTWARE_CHANNELS else 2,
+            "system": device["hostapi"],
             "is_default": device["index"] == sounddevice.default.device[0],
         }
         for device in sounddevice.query_devices()
         if (channels := device["max_input_channels"])
+        and sounddevice.query_hostapis(device["hostapi"])["name"] != _NO_BLOCKING_READS
     ]
 
 
@@ -61,16 +66,47 @@ def choose(devices: list[dict[str, Any]], wanted: int | str | None) -> dict[str,
     if not matches:
         raise MicrophoneError(f'no microphone matches "{wanted}"; found: {listed(devices)}')
     # Windows lists one microphone once for each of its audio systems.
-    if len({device["name"] for device in matches}) > 1:
+    systems = [device["system"] for device in matches]
+    if len({device["name"][:_MME_LETTERS] for device in matches}) > 1 or len({*systems}) < len(
+        systems
+    ):
         raise MicrophoneError(f'several microphones match "{wanted}": {listed(matches)}')
     return matches[0]
+
+
+def _model(device: dict[str, Any]) -> tuple[str, int]:
+    """Less what the system adds to tell two of a kind apart, which a replug can change."""
+    return re.sub(r" \(hw:.*|(?<=\()\d+- ", "", device["name"])[: _MME_LETTERS - 3], device[
+        "system"
+    ]
+
+
+def identity(devices: list[dict[str, Any]], chosen: dict[str, Any]) -> dict[str, Any]:
+    """What `find_again` needs: numbers shift when devices come and go."""
+    alike = [device for device in devices if _model(device) == _model(chosen)]
+    others = [device["name"] for device in alike if device is not chosen]
+    rank = [device for device in alike if device["name"] == chosen["name"]].index(chosen)
+    return {"name": chosen["name"], "system": chosen["system"], "others": others, "rank": rank}
+
+
+def find_again(devices: list[dict[str, Any]], known: dict[str, Any]) -> dict[str, Any]:
+    """The same microphone, and never its twin: that may stand somewhere else."""
+    alike = [device for device in devices if _model(device) == _model(known)]
+    same = [device for device in alike if device["name"] == known["name"]]
+    if len(same) > known["others"].count(known["name"]):
+        return same[known["rank"]]  # type: ignore[no-any-return]
+    if len(moved := [device for device in alike if device["name"] not in known["others"]]) == 1:
+        return moved[0]
+    raise MicrophoneError(f'"{known["name"]}" is not plugged in')
 
 
 def _say(message: dict[str, Any]) -> None:
     print(json.dumps(message), flush=True)
 
 
-def _record(sounddevice: Any, device: dict[str, Any]) -> None:
+def _record(sounddevice: Any, wanted: Any) -> None:
+    devices = _inputs(sounddevice)
+    device = (find_again if isinstance(wanted, dict) else choose)(devices, wanted)
     frames = device["sample_rate"] // CHUNKS_PER_SECOND
     try:
         stream = sounddevice.RawInputStream(
@@ -82,7 +118,7 @@ def _record(sounddevice: Any, device: dict[str, Any]) -> None:
             f'cannot open "{device["name"]}" ({error}); another program may hold it, or '
             f"this one may lack permission"
         ) from None
-    _say({"device": device})
+    _say({"device": device, "identity": identity(devices, device)})
     while True:
         sys.stdout.buffer.write(stream.read(frames)[0])
         sys.stdout.buffer.flush()
@@ -97,12 +133,13 @@ def main() -> None:
     disable_core_dumps()
     for number in (signal.SIGINT, signal.SIGTERM):  # sent to the whole group; the parent decides
         signal.signal(number, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
     request = json.loads(sys.argv[1])
     try:
         sounddevice = _portaudio()
+        # Not before: on Windows, a read of standard input that is waiting blocks loading a library.
+        threading.Thread(target=_end_with_parent, daemon=True).start()
         if "device" in request:
-            _record(sounddevice, choose(_inputs(sounddevice), request["device"]))
+            _record(sounddevice, request["device"])
         _say({"devices": _inputs(sounddevice)})
     except MicrophoneError as error:
         _say({"error": str(error)})

@@ -7,6 +7,7 @@ import time
 import weakref
 from collections.abc import Callable
 from contextlib import closing
+from fractions import Fraction
 from typing import Self
 
 from voicenet_edge.audio import pcm
@@ -15,12 +16,13 @@ from voicenet_edge.errors import MicrophoneError, UsageError
 from voicenet_edge.live.event_queue import EventQueue
 from voicenet_edge.live.microphone import Device
 from voicenet_edge.live.stream import OnFinal, Stream
+from voicenet_edge.live.visits import Visits
 from voicenet_edge.live.watchdog import Chunk, WatchedMicrophone
 from voicenet_edge.pipeline.decision import Decider
 from voicenet_edge.results import Event
 
 CLOSE_SECONDS = 2
-_RESUME_SECONDS = 0.25  # what the kiosk said before `resume` is still in the device's buffer
+_RESUME_SECONDS = 0.15  # what the kiosk said before `resume` is still in the device's buffer
 _WAIT_SECONDS = 0.5  # a bounded wait lets Ctrl-C through on Windows
 _NOTICES = {
     "lost": "the microphone was unplugged or has stalled; reconnecting",
@@ -45,10 +47,13 @@ class Listener:
         on_state: Callable[[str], None] | None,
         on_final: OnFinal | None,
         channel: int | None,
+        visits: Visits | None,
     ) -> None:
         if seconds is not None and not seconds > 0:
             raise UsageError(f"seconds must be more than 0, not {seconds}")
-        self._worker = _Worker(decider, device, seconds or math.inf, on_state, on_final, channel)
+        self._worker = _Worker(
+            decider, device, seconds or math.inf, on_state, on_final, channel, visits
+        )
         self._worker.start()
         self._close = weakref.finalize(self, self._worker.close)
 
@@ -78,9 +83,14 @@ class Listener:
         """Ends the open utterance and discards audio until `resume`. The clock runs on."""
         self._worker.deaf_until = math.inf
 
-    def resume(self) -> None:
+    def resume(self, after_seconds: float = _RESUME_SECONDS) -> None:
+        """Hears what reaches the microphone from so long after now: an echo's, or a prompt's."""
         worker = self._worker
-        worker.deaf_until = min(worker.deaf_until, time.monotonic() + _RESUME_SECONDS)
+        worker.deaf_until = min(worker.deaf_until, time.monotonic() + after_seconds)
+
+    def end_visit(self) -> None:
+        """Closes the open visit before any further audio is heard."""
+        self._worker.ends_visit = True
 
     def stop(self) -> None:
         """Makes iteration end after the last event. It does not wait: safe in a signal handler."""
@@ -145,11 +155,13 @@ class _Worker(threading.Thread):
         on_state: Callable[[str], None] | None,
         on_final: OnFinal | None,
         channel: int | None,
+        visits: Visits | None,
     ) -> None:
         super().__init__(name="voicenet listener", daemon=True)
         self._decider, self._seconds, self._on_state = decider, seconds, on_state
         self._on_final, self._channel = on_final, pcm.check_number(channel, "channel")
         self._stream: Stream | None = None
+        self._visits, self.ends_visit, self._format = visits, False, (0, 0)
         self._was_muted = False
         self.queue = EventQueue()
         self.state, self.level_db, self.deaf_until = "listening", SILENT_DB, 0.0
@@ -172,7 +184,7 @@ class _Worker(threading.Thread):
         except Exception as error:
             self.failure = error
         finally:
-            self._hear(None)
+            self._close_stream()
             self.queue.end()
 
     def close(self) -> None:
@@ -181,24 +193,43 @@ class _Worker(threading.Thread):
             self.join(CLOSE_SECONDS)
 
     def _hear(self, chunk: Chunk | None) -> None:
-        if chunk is None or time.monotonic() < self.deaf_until:
+        """The stream lives through pauses and outages, and so does a visit that they interrupt."""
+        if self.ends_visit:
+            self.ends_visit = False
+            self.queue.put(self._stream.end_visit() if self._stream else [])
+        if chunk is None:
             self.level_db = SILENT_DB
-            if self._stream:
-                with self._stream as stream:
-                    self._stream = None
-                    self.queue.put(stream.flush())
+            self._skip_to(Fraction(self.microphone.seconds))
             return
-        self._stream = self._stream or Stream(
-            self._decider,
-            chunk.sample_rate,
-            chunk.samples.shape[1],
-            source=self.microphone.device.name,
-            start=chunk.start,
-            on_final=self._on_final,
-            channel=self._channel,
-        )
-        self.level_db = level_db(pcm.one_channel(chunk.samples, self._channel))
-        self.queue.put(self._stream.feed(chunk.samples))
+        rate, samples = chunk.sample_rate, chunk.samples
+        if not self._stream or self._format != (rate, samples.shape[1]):
+            self._close_stream()
+            self._format, name = (rate, samples.shape[1]), self.microphone.device.name
+            self._stream = Stream(
+                self._decider,
+                *self._format,
+                name,
+                chunk.start,
+                self._on_final,
+                self._channel,
+                self._visits,
+            )
+        # Its last sample has only just been captured.
+        heard = round(min(max(time.monotonic() - self.deaf_until, 0) * rate, len(samples)))
+        self._skip_to(chunk.start + Fraction(len(samples) - heard, rate))
+        self.level_db = level_db(pcm.one_channel(samples, self._channel)) if heard else SILENT_DB
+        if heard:
+            self.queue.put(self._stream.feed(samples[-heard:]))
+
+    def _skip_to(self, seconds: Fraction) -> None:
+        if (stream := self._stream) and seconds > stream.position:
+            self.queue.put(stream.skip((seconds - stream.position) * stream.sample_rate))
+
+    def _close_stream(self) -> None:
+        if self._stream:
+            with self._stream as stream:
+                self._stream = None
+                self.queue.put(stream.flush())
 
     def _report(self, state: str) -> None:
         if state == self.state:

@@ -26,6 +26,7 @@ class Device:
     sample_rate: int
     channels: int
     is_default: bool
+    system: int = 0  # the number of its audio system, of which Windows has several
 
 
 def microphones() -> list[Device]:
@@ -84,12 +85,15 @@ class _Process:
 class Microphone(_Process):
     """Call `open`, then `read` until it gives None."""
 
-    def __init__(self, device: int | str | None) -> None:
+    def __init__(self, device: int | str | dict[str, Any] | None) -> None:
+        """`device` can also be the `identity` of one that was open before."""
         super().__init__({"device": device})
+        self.identity: dict[str, Any] = {}
         self._chunk = np.zeros((0, 1), np.float32)
 
     def open(self) -> Device:
-        device = Device(**self.answer()["device"])
+        answer = self.answer()
+        device, self.identity = Device(**answer["device"]), answer["identity"]
         frames = device.sample_rate // capture.CHUNKS_PER_SECOND
         self._chunk = np.zeros((frames, device.channels), np.float32)
         return device

@@ -1,8 +1,9 @@
 """Events from audio that arrives in pieces."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from fractions import Fraction
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 
@@ -13,11 +14,12 @@ from voicenet_edge.errors import UsageError
 from voicenet_edge.features.framer import Framer, together
 from voicenet_edge.features.mel import FRAMES_PER_STEP, STEP_SAMPLES, STEPS_PER_BLOCK
 from voicenet_edge.live.meter import Acoustics, Meter
+from voicenet_edge.live.visits import Visits
 from voicenet_edge.pipeline.decision import Decider, Tally
 from voicenet_edge.pipeline.pooling import Blocks
 from voicenet_edge.pipeline.speech import is_speech
 from voicenet_edge.pipeline.utterances import Utterance
-from voicenet_edge.results import Event, Origin
+from voicenet_edge.results import Event, EventKind, Origin
 
 _FIRST_PARTIAL_STEPS = 10  # 0.4 s of speech
 _PARTIAL_EVERY_BLOCKS = 2
@@ -40,9 +42,10 @@ class Stream:
         start: Fraction = Fraction(0),
         on_final: OnFinal | None = None,
         channel: int | None = None,
+        visits: Visits | None = None,
     ) -> None:
         self.sample_rate = pcm.check_format(sample_rate, 1 if channels is None else channels)
-        self._decider, self._start = decider, start
+        self._decider, self._start, self._visits = decider, start, visits
         self._origin = Origin(source, pcm.check_number(channel, "channel"))
         self._framer: Framer | None = None
         self._layout = pcm.Layout(self.sample_rate, channels, channel)
@@ -71,23 +74,26 @@ class Stream:
         return events
 
     def flush(self) -> list[Event]:
-        """Ends the open utterance. The stream can be fed again, and its clock runs on."""
-        self._check_open()
-        events = []
-        if framer := self._framer:
-            nothing = np.zeros((0, framer.channels), np.float32)
-            events = self._advance(*framer.push(nothing, last=True)) + self._finish()
-        self._start, self._frames = self.position, 0
-        self._forget()
-        return events
+        """Ends the open utterance and visit. The stream can be fed again, and its clock runs on."""
+        events = self.skip(0)
+        return events + (self._visits.close(self._origin, self._now) if self._visits else [])
 
-    def skip(self, frames: int) -> list[Event]:
-        """Like `flush`, then moves the clock over `frames` of audio that will never be fed."""
+    def end_visit(self) -> list[Event]:
+        """For a program that knows that the visitor has gone. Without visits it is `flush`."""
+        return self.flush()
+
+    def skip(self, frames: int | Fraction) -> list[Event]:
+        """Ends the open utterance, then moves the clock over audio that will never be fed."""
+        self._check_open()
         if frames < 0:
             raise UsageError(f"cannot skip backwards: {frames} frames")
-        events = self.flush()
-        self._start += Fraction(frames) / self.sample_rate
-        return events
+        events = []
+        if (framer := self._framer) and self._frames:
+            nothing = np.zeros((0, framer.channels), np.float32)
+            events = self._advance(*framer.push(nothing, last=True)) + self._finish()
+        self._start, self._frames = self.position + Fraction(frames) / self.sample_rate, 0
+        self._forget()
+        return events + self._leave_if_over()
 
     @property
     def position(self) -> Fraction:
@@ -97,6 +103,8 @@ class Stream:
     def close(self) -> None:
         """Zeroes what the stream holds. Call `flush` first for the open utterance's event."""
         self._closed = True
+        if self._visits:
+            self._visits.forget()
         self._forget()
 
     def __enter__(self) -> Self:
@@ -137,7 +145,8 @@ class Stream:
                 and self._is_speech()
             ):
                 self._next_partial = utterance.blocks_seen + _PARTIAL_EVERY_BLOCKS
-                events.append(self._event("partial"))
+                events += self._events("partial")
+            events += self._leave_if_over()
         return events
 
     def _encode(self, block: Floats, real_steps: int) -> Blocks:
@@ -156,20 +165,41 @@ class Stream:
         events = []
         if self._is_speech():
             self._encoder.forget()
-            events.append(self._event("final"))
+            events = self._events("final")
         if self._meter:
-            if events and self._on_final:
-                self._on_final(events[0], self._meter.reading())
             self._meter.clear()
         return events
 
-    def _event(self, kind: Literal["partial", "final"]) -> Event:
-        utterance = self._utterance
+    def _events(self, kind: EventKind) -> list[Event]:
+        """The utterance's, after that of a visit which it shows to be over."""
+        utterance, visits, events = self._utterance, self._visits, []
         tally = Tally(self._decider.tuning).add(utterance.sums)
-        decision = self._decider.decide(tally)
+        times = self._seconds(utterance.start_step), self._seconds(utterance.end_step), self._now
+        if visits:
+            if visits.is_another_voice(tally):
+                events += visits.close(self._origin, self._now)
+            event = visits.decide(tally).event(self._origin, kind, *times)
+            events.append(replace(event, visit=visits.number))
+        if not visits or (kind == "final" and self._on_final):
+            alone = self._decider.decide(tally).event(self._origin, kind, *times)
+            events = events or [alone]
+            if kind == "final" and self._on_final and self._meter:
+                self._on_final(alone, self._meter.reading())
+        if visits and kind == "final":
+            visits.add(tally, *times[:2])
         tally.sums.fill(0)
-        steps = utterance.start_step, utterance.end_step, utterance.blocks_seen * STEPS_PER_BLOCK
-        return decision.event(self._origin, kind, *map(self._seconds, steps))
+        return events
+
+    def _leave_if_over(self) -> list[Event]:
+        if not (visits := self._visits):
+            return []
+        utterance, now = self._utterance, self._now
+        quiet_until = self._seconds(utterance.start_step) if utterance.speech_steps else now
+        return visits.close(self._origin, now) if visits.is_over(quiet_until, now) else []
+
+    @property
+    def _now(self) -> float:
+        return self._seconds(self._utterance.blocks_seen * STEPS_PER_BLOCK)
 
     def _seconds(self, step: int) -> float:
         since = min(step * STEP_SAMPLES / SAMPLE_RATE, self._frames / self.sample_rate)

@@ -39,8 +39,7 @@ class WatchedMicrophone:
         except BaseException:
             self._microphone.close()
             raise
-        # Numbers shift when devices come and go, and another microphone is not what was asked for.
-        self._wanted = self.device.name.split(" (hw:")[0] if str(wanted).isdecimal() else wanted
+        self._wanted = None if wanted is None else self._microphone.identity
         self._stopped = threading.Event()
         self._waiting_since: float | None = None
         self._position, self._heard_at = Fraction(0), time.monotonic()

@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Iterable, Mapping
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from voicenet_edge.model.calibration import CalibratedHead, Reals, calibration_i
 from voicenet_edge.model.site import Site
 from voicenet_edge.pipeline.encoder import Encoder
 from voicenet_edge.pipeline.pooling import COUNT, CUE, OVERLAP, statistics
-from voicenet_edge.results import MIXED, AgeEstimate, Estimate, Event, Origin, Result
+from voicenet_edge.results import MIXED, AgeEstimate, Estimate, Event, EventKind, Origin, Result
 
 _WINDOW_BLOCKS = 4
 _MIXED_STEPS = 0.9 / STEP_SECONDS  # of each voice
@@ -60,7 +60,7 @@ class Decision(NamedTuple):
     def event(
         self,
         origin: Origin,
-        kind: Literal["partial", "final"],
+        kind: EventKind,
         start: float,
         end: float,
         at: float,

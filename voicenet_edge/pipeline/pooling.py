@@ -49,9 +49,18 @@ def sum_blocks(
     return Blocks(sums[:, 0], speech, heads.get(outputs.MUSIC))
 
 
-def block_means(rows: Floats) -> Floats:
+def block_means(rows: NDArray[np.floating]) -> NDArray[np.floating]:
     """For each row of sums, the mean log-mel step and embedding."""
     return rows[:, _MEL.start : (_MEL.stop + rows.shape[1]) // 2] / rows[:, COUNT, None]
+
+
+def voice_points(
+    rows: NDArray[np.floating], voice_space: Floats | None, tuning: Tuning
+) -> NDArray[np.floating]:
+    """For each row of sums, a point that lies near those of the same voice."""
+    cue = tuning.change_cue_weight * rows[:, CUE, None] / rows[:, COUNT, None]
+    others = [] if voice_space is None else [block_means(rows) @ voice_space]
+    return np.hstack([cue, *others])
 
 
 def statistics(sums: NDArray[np.floating]) -> Floats:

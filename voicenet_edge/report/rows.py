@@ -29,6 +29,7 @@ class Printer:
         events: bool = False,
         listed: Iterable[str] = (),
         names_sources: bool = False,
+        visits: bool = False,
     ) -> None:
         self.form, self._names_sources, self._rttm_names = form, names_sources, RttmNames()
         first = [
@@ -42,7 +43,10 @@ class Printer:
             *("warnings", "error"),
         ]
         later = [f"{head}_likeliest" for head in HEADS] + ["age_years", "age_low", "age_high"]
-        self._first_columns, self._columns = first, list(dict.fromkeys([*first, *later, "channel"]))
+        self._first_columns, self._columns = (
+            first,
+            list(dict.fromkeys([*first, *later, "channel", *["visit"] * visits])),
+        )
         self._listed = {
             name: f"manifest_{name}" if name in self._columns else name for name in listed
         }
@@ -100,6 +104,8 @@ def table_line(record: Result | Gap, names_source: bool = False) -> str:
         return _line(record.kind, "", "", where)
     where += f", channel {record.channel}" * bool(record.channel)
     where += " ..." * (isinstance(record, Event) and record.event == "partial")
+    if isinstance(record, Event) and record.visit:
+        where += f", {'all of ' * (record.event == 'visit')}visit {record.visit}"
     if record.warnings:
         where += f" ({', '.join(record.warnings)})"
     if not (record.gender and record.age):

@@ -5,7 +5,7 @@ import ipaddress
 from collections.abc import Collection
 from urllib.parse import urlsplit
 
-from starlette.requests import Request
+from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -51,16 +51,18 @@ class Guard:
         self._app, self._access = app, access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        answer = self._check(Request(scope)) if scope["type"] == "http" else None
+        answer = None if scope["type"] == "lifespan" else self._check(HTTPConnection(scope))
         await (answer or self._app)(scope, receive, send)
 
-    def _check(self, request: Request) -> Response | None:
+    def _check(self, request: HTTPConnection) -> Response | None:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
         if not host or _host_name(host) not in self._access.hosts:
             return refusal(400, f'the Host "{host}" is not listed; see --allow-host')
         if origin not in (None, f"http://{host}", f"https://{host}", *self._access.origins):
             return refusal(403, f'the origin "{origin}" is not listed; see --allow-origin')
-        if self._access.token is None or request.method == "OPTIONS":  # a preflight carries none
+        if (
+            self._access.token is None or request.scope.get("method") == "OPTIONS"
+        ):  # a preflight carries none
             return None
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         if self._fits(request.cookies.get(_COOKIE)) or (

@@ -8,7 +8,7 @@ from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
-from starlette.routing import Route
+from starlette.routing import Route, WebSocketRoute
 
 from voicenet_edge.errors import DataError
 from voicenet_edge.kiosk import Kiosk
@@ -40,6 +40,8 @@ def create_app(kiosk: Kiosk, access: Access, limits: Limits) -> Starlette:
     return Starlette(
         routes=[
             *(operation.route for operation in api.operations),
+            WebSocketRoute("/v1/stream", api.streams.serve),
+            WebSocketRoute("/v1/view", api.views.serve),
             Route("/openapi.json", lambda _: JSONResponse(describe(api.operations))),
             *(_page(file, policy) for file in PAGES.iterdir() if file.suffix in _TYPES),
         ],

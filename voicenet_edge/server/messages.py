@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from voicenet_edge.kiosk import Hour
+from voicenet_edge.server.display import Shown
 from voicenet_edge.server.uploads import Limits
 
 
@@ -19,9 +20,24 @@ class Status:
 
 
 @dataclass(frozen=True)
+class View(Status):
+    """All that a page is drawn from."""
+
+    run: str  # changes when the server is restarted
+    counts_only: bool
+    labels: Mapping[str, Sequence[str]]
+    age_starts: Sequence[int]
+    number: int  # of the latest visitor
+    has_estimate: bool  # for that visitor, even if it is no longer shown
+    shown: Shown | None
+
+
+@dataclass(frozen=True)
 class Health:
     status: Literal["ok", "error"]
     state: str
+    paused: bool
+    opted_out: bool
     warnings: Mapping[str, str]
 
 

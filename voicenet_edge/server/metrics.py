@@ -24,7 +24,7 @@ class Metrics:
         yield GaugeMetricFamily("voicenet_epsilon", "Of the counts", kiosk.counts.epsilon)
         for label, meaning, names, raised in (
             ("state", "1 for the microphone's state", _STATES, [kiosk.state]),
-            ("warning", "1 while it is raised", (*SIGNALS, "counts"), kiosk.warnings),
+            ("warning", "1 while it is raised", (*SIGNALS, "counts", "pauses"), kiosk.warnings),
         ):
             flags = GaugeMetricFamily(f"voicenet_{label}", meaning, labels=[label])
             for name in names:

@@ -8,11 +8,13 @@ from typing import Any
 from starlette.routing import Route
 
 from voicenet_edge.results import Event
-from voicenet_edge.server.messages import Error
+from voicenet_edge.server.messages import Error, View
 
 _ABOUT = (
     "The perceived gender and age group of a voice. Any route answers 400 for a Host name and 403 "
-    "for an origin that is not listed, and 401 without the token, if the server has one."
+    "for an origin that is not listed, and 401 without the token, if the server has one. "
+    "The WebSocket /v1/stream?rate=48000&channels=1 takes 16-bit PCM and sends each Event, and the "
+    "WebSocket /v1/view sends a View."
 )
 
 Body = type | str | None  # a dataclass that goes as JSON, another media type, or nothing
@@ -29,7 +31,7 @@ class Operation:
     refuses: Mapping[int, str] = field(default_factory=dict)
     takes: Body = None
     example: object = None
-    flags: Mapping[str, str] = field(default_factory=dict)  # in the query
+    query: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # each type and meaning
 
     @property
     def route(self) -> Route:
@@ -44,7 +46,7 @@ def describe(operations: Sequence[Operation]) -> dict[str, Any]:
     from pydantic import TypeAdapter  # most servers are never asked
 
     bodies = [body for op in operations for _, body in (("", op.takes), *op.answers.values())]
-    kinds = {Event, *(body for body in bodies if isinstance(body, type))}
+    kinds = {Event, View, *(body for body in bodies if isinstance(body, type))}
     references, schemas = TypeAdapter.json_schemas(
         [(kind, "serialization", TypeAdapter(kind)) for kind in kinds],
         ref_template="#/components/schemas/{model}",
@@ -61,8 +63,8 @@ def describe(operations: Sequence[Operation]) -> dict[str, Any]:
         described = paths.setdefault(op.path, {})[op.method.lower()] = {
             "summary": " ".join((inspect.getdoc(op.endpoint) or "").split()),
             "parameters": [
-                {"name": name, "in": "query", "schema": {"type": "boolean"}, "description": text}
-                for name, text in op.flags.items()
+                {"name": name, "in": "query", "schema": {"type": kind}, "description": text}
+                for name, (kind, text) in op.query.items()
             ],
             "responses": {
                 str(code): {"description": text, **content(body)}

@@ -3,6 +3,8 @@
 import asyncio
 import json
 import math
+import re
+import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import asdict
@@ -15,12 +17,15 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from voicenet_edge.kiosk import Kiosk
+from voicenet_edge.kiosk.kiosk import OPT_OUT_SECONDS
 from voicenet_edge.results import Event, Result
 from voicenet_edge.server import systemd
 from voicenet_edge.server.broadcast import Broadcast
-from voicenet_edge.server.messages import Correction, Health, Settings, Stats, Status
+from voicenet_edge.server.display import Display
+from voicenet_edge.server.messages import Correction, Health, Settings, Stats, Status, View
 from voicenet_edge.server.metrics import Metrics
 from voicenet_edge.server.openapi import Operation
+from voicenet_edge.server.sockets import Streams, Views
 from voicenet_edge.server.uploads import Limits, Uploads, read_body
 
 _STATUS_SECONDS = 0.1
@@ -33,6 +38,9 @@ class Api:
     def __init__(self, kiosk: Kiosk, limits: Limits) -> None:
         self._kiosk, self._limits = kiosk, limits
         self._uploads, self._broadcast = Uploads(kiosk.net, limits), Broadcast()
+        self._display, self._run = Display(kiosk.net.thresholds["gender"]), secrets.token_hex(8)
+        self.views, self.streams = Views(self._view, limits), Streams(kiosk, limits)
+        self._interruptions = 0
         bundle = kiosk.net.bundle
         self._labels = {"gender": bundle.gender.labels, "age": bundle.age.labels}
 
@@ -61,7 +69,7 @@ class Api:
                 self._events,
                 {200: ("An endless stream", "text/event-stream")},
                 {429: "Too many clients"},
-                flags={"status": "also send messages named status and correction"},
+                query={"status": ("boolean", "also send messages named status and correction")},
             ),
             Operation("GET", "/v1/stats", self._stats, {200: ("The hours, oldest first", Stats)}),
             Operation("GET", "/v1/settings", self._settings, {200: ("The settings", Settings)}),
@@ -70,13 +78,22 @@ class Api:
                 "/v1/corrections",
                 self._correct,
                 {204: ("Taken", None)},
-                {422: "Not a correction"},
+                {409: "That estimate has gone", 422: "Not a correction"},
                 takes=Correction,
                 example={"age": "adult"},
+                query={"number": ("integer", "only if this is still the view's number")},
             ),
             act("/v1/pause", kiosk.pause, "Discards audio until resumed."),
             act("/v1/resume", kiosk.resume, "Ends a pause, but not a visitor's opt-out."),
-            act("/v1/opt-out", kiosk.opt_out, "A visitor stops the listening for five minutes."),
+            Operation(
+                "POST",
+                "/v1/opt-out",
+                self._opt_out,
+                {200: ("The status afterwards", Status)},
+                {422: "Not a number of seconds"},
+                query={"seconds": ("integer", "less than the five minutes, to restore one")},
+            ),
+            act("/v1/end-visit", kiosk.end_visit, "Closes the open visit."),
             act("/v1/opt-in", kiosk.opt_in, "Ends an opt-out, but not the operator's pause."),
             Operation(
                 "GET",
@@ -93,7 +110,7 @@ class Api:
 
         def relay(event: Event) -> None:
             if not reporter.done():
-                loop.call_soon_threadsafe(self._broadcast.send, event.to_dict())
+                loop.call_soon_threadsafe(self._hand_out, event)
 
         reporter = asyncio.create_task(self._report())
         if not self._kiosk.counts_only:
@@ -102,12 +119,35 @@ class Api:
         yield
         reporter.cancel()
 
+    def _hand_out(self, event: Event) -> None:
+        self._display.add(event)
+        self.views.refresh()
+        self._broadcast.send(event.to_dict())
+
+    def _view(self) -> dict[str, Any]:
+        kiosk, display = self._kiosk, self._display
+        if kiosk.opt_out_seconds or self._interruptions != kiosk.interruptions:
+            self._interruptions = kiosk.interruptions
+            display.clear()
+        view = View(
+            **self._status(),
+            run=self._run,
+            counts_only=kiosk.counts_only,
+            labels=self._labels,
+            age_starts=kiosk.net.bundle.ages.starts,
+            number=display.number,
+            has_estimate=display.has_estimate,
+            shown=display.shown,
+        )
+        return asdict(view)
+
     async def _report(self) -> None:
         """The status to pages whenever it changes, and to systemd that all still runs."""
         last = None
         for tick in count():
             if (status := self._status()) != last:
                 self._broadcast.send(last := status, "status")
+            self.views.refresh()
             if tick % _WATCHDOG_TICKS == 0 and status["state"] != "closed":
                 systemd.notify("WATCHDOG=1")
             await asyncio.sleep(_STATUS_SECONDS)
@@ -159,7 +199,7 @@ class Api:
     async def _correct(self, request: Request) -> Response:
         """A visitor corrects the latest estimate.
 
-        It is counted once and passed on to pages; the labels are not stored.
+        It holds for the visit, is counted once and is passed on to pages. No label is stored.
         """
         body = await read_body(request, _CORRECTION_MEGABYTES, self._limits.arrival_seconds)
         try:
@@ -169,10 +209,23 @@ class Api:
         except (ValueError, KeyError, AttributeError, RecursionError):
             cause = f"send a JSON object with a label or null for either of {self._labels}"
             raise HTTPException(422, cause) from None
+        current = self._display.has_estimate and str(self._display.number)
+        if request.query_params.get("number", current) != current:
+            raise HTTPException(409, "that estimate has gone, so nothing was corrected or counted")
         if not self._kiosk.counts_only:
+            self._display.correct(fields)
+            self.views.refresh()
             self._broadcast.send(fields, "correction")
         await asyncio.to_thread(self._kiosk.correct, **dict.fromkeys(fields, True))
         return Response(status_code=204)
+
+    def _opt_out(self, request: Request) -> Response:
+        """A visitor stops the listening for five minutes. The open utterance is not counted."""
+        text = request.query_params.get("seconds", str(OPT_OUT_SECONDS))
+        if not re.fullmatch(r"[1-9]\d{,5}", text, re.ASCII):
+            raise HTTPException(422, "seconds must be a whole number over 0")
+        self._kiosk.opt_out(max(min(int(text), OPT_OUT_SECONDS), self._kiosk.opt_out_seconds))
+        return JSONResponse(self._status())
 
     def _action(self, path: str, act: Callable[[], None], summary: str) -> Operation:
         def endpoint(_: Request) -> Response:
@@ -184,11 +237,16 @@ class Api:
 
     async def _health(self, _: Request) -> Response:
         """The microphone's state, and any warnings of drift."""
-        is_sick = (state := self._kiosk.state) in _SICK
-        health = Health("error" if is_sick else "ok", state, self._kiosk.warnings)
+        kiosk = self._kiosk
+        is_sick, is_out = (state := kiosk.state) in _SICK, bool(kiosk.opt_out_seconds)
+        health = Health(
+            "error" if is_sick else "ok", state, kiosk.is_paused, is_out, kiosk.warnings
+        )
         return JSONResponse(vars(health), 503 if is_sick else 200)
 
     def _metrics(self, _: Request) -> Response:
         """Prometheus metrics. The only counts in them are noised."""
-        metrics = Metrics(self._kiosk, len(self._broadcast), self._uploads.running)
+        metrics = Metrics(
+            self._kiosk, len(self._broadcast) + len(self.views), self._uploads.running
+        )
         return Response(generate_latest(metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)

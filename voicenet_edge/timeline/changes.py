@@ -5,7 +5,7 @@ import numpy as np
 from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.features.mel import STEPS_PER_BLOCK
 from voicenet_edge.model.bundle import Tuning
-from voicenet_edge.pipeline.pooling import COUNT, CUE, block_means
+from voicenet_edge.pipeline.pooling import COUNT, voice_points
 
 _SHORTEST_BLOCKS = 4
 
@@ -15,11 +15,8 @@ def turn_starts(rows: Floats, voice_space: Floats | None, tuning: Tuning) -> lis
     count = len(rows)
     if count < 2 * _SHORTEST_BLOCKS:
         return [0]
-    steps = rows[:, COUNT, None]
-    voices = tuning.change_cue_weight * rows[:, CUE, None] / steps
-    if voice_space is not None:
-        voices = np.hstack([voices, block_means(rows) @ voice_space])
-    weights = steps.astype(np.float64) / STEPS_PER_BLOCK
+    voices = voice_points(rows, voice_space, tuning)
+    weights = rows[:, COUNT, None].astype(np.float64) / STEPS_PER_BLOCK
     sums = np.vstack([np.zeros(voices.shape[1]), (voices * weights).cumsum(0)])
     sizes = np.append(0, weights.cumsum())
     products = sums @ sums.T

@@ -1,4 +1,4 @@
-import { $, STATES, element, follow, get, post, say, words } from "./shared.js";
+import { $, element, follow, get, post, say, words } from "./shared.js";
 
 const TITLES = { gender: "Gender", age: "Age group", feedback: "Visitors' corrections and opt-outs" };
 const [WIDTH, HEIGHT, LEFT, BOTTOM, TOP] = [680, 180, 44, 22, 8];
@@ -79,16 +79,24 @@ async function refresh() {
   $("#charts").replaceChildren(...Object.keys(TITLES).map((group) => card(hours, group, days, deviation)));
 }
 
-follow({
-  status({ state, warnings }) {
-    const texts = Object.values(warnings).map((text) => `Warning: ${text}.`);
-    say($("#state"), state === "opted_out" ? "A visitor has opted out" : STATES[state]);
-    say($("#warnings"), texts.join(" ") || "No warnings.");
-    $("#warnings").className = texts.length ? "alert" : "";
-  },
+const STATES = {
+  listening: "Listening",
+  paused: "Listening is paused",
+  opted_out: "A visitor has opted out",
+  muted: "The microphone gives only silence: it is muted, or has a noise gate",
+  lost: "Microphone lost",
+  off: "No microphone is in use",
+  closed: "Out of service",
+};
+follow((view) => {
+  const texts = Object.values(view?.warnings ?? {}).map((text) => `Warning: ${text}.`);
+  say($("#state"), view ? STATES[view.state] : "No connection to the server");
+  say($("#warnings"), texts.join(" ") || "No warnings.");
+  $("#warnings").className = texts.length ? "alert" : "";
 });
-$("#pause").onclick = () => post("v1/pause");
-$("#resume").onclick = () => post("v1/resume");
+for (const action of ["pause", "resume"]) {
+  $(`#${action}`).onclick = async () => say($("#failure"), (await post(`v1/${action}`)) === 200 ? "" : "That did not work.");
+}
 $("#range").onchange = refresh;
 setInterval(refresh, 60e3);
 refresh();

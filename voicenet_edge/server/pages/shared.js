@@ -1,5 +1,9 @@
 export const $ = (selector) => document.querySelector(selector);
 
+const SILENT_MS = 2500; // the server sends its view every second
+const RETRY_MS = 250;
+const ANSWER_MS = 2000;
+
 /** Strings among the children become text, never markup. */
 export function element(tag, attributes = {}, ...children) {
   const isSvg = ["svg", "rect", "line", "text"].includes(tag);
@@ -20,18 +24,31 @@ export async function get(path) {
   }
 }
 
-export const post = (path, body) => fetch(path, { method: "POST", body: body && JSON.stringify(body) });
+/** Gives the answer's status, or 0 where the server is down or frozen. */
+export async function post(path, body) {
+  const options = { method: "POST", body: body && JSON.stringify(body), signal: AbortSignal.timeout(ANSWER_MS) };
+  return (await fetch(path, options).catch(() => null))?.status ?? 0;
+}
 
-/** Calls `handlers.status`, `.message` and `.correction`. Without a server, the state is `closed`. */
-export function follow(handlers) {
-  const source = new EventSource("v1/events?status=1");
-  for (const [name, handle] of Object.entries(handlers)) {
-    source.addEventListener(name, (message) => handle(JSON.parse(message.data)));
+/**
+ * Calls `draw` with each view of the server's, and with null when it is down or frozen.
+ * A WebSocket, since six event streams would use up a browser's connections to the server.
+ */
+export function follow(draw) {
+  const socket = new WebSocket(new URL("v1/view", location.href.replace(/^http/, "ws")));
+  let timer = setTimeout(lose, SILENT_MS);
+  function lose() {
+    clearTimeout(timer);
+    socket.onmessage = socket.onclose = null;
+    socket.close();
+    draw(null);
+    setTimeout(follow, RETRY_MS, draw);
   }
-  source.onerror = () => {
-    handlers.status({ state: "closed", level_db: -120, warnings: {} });
-    // A browser retries a broken connection by itself, but not a refused request.
-    if (source.readyState === EventSource.CLOSED) setTimeout(follow, 2000, handlers);
+  socket.onclose = lose;
+  socket.onmessage = ({ data }) => {
+    clearTimeout(timer);
+    timer = setTimeout(lose, SILENT_MS);
+    draw(JSON.parse(data));
   };
 }
 
@@ -39,13 +56,3 @@ export function follow(handlers) {
 export function say(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
-
-export const STATES = {
-  listening: "Listening",
-  paused: "Listening is paused",
-  opted_out: "Not listening",
-  muted: "The microphone is muted",
-  lost: "Microphone lost",
-  off: "No microphone is in use",
-  closed: "Out of service",
-};
