@@ -2,7 +2,7 @@ import json
 import shutil
 
 import pytest
-from media import LOGIC_MODEL
+from media import LOGIC_MODEL, STORED
 
 from voicenet_edge import BundleError, VoiceNet
 from voicenet_edge.samples import MAN, WOMAN
@@ -51,3 +51,12 @@ def test_a_stored_bundle_of_version_1_still_gives_its_answers(backend):
         ("female", "young"),
         ("male", "senior"),
     ]
+
+
+@pytest.mark.parametrize("backend", ["onnx", "tflite"])
+def test_a_stored_bundle_of_version_2_still_gives_its_answers(backend):
+    net = VoiceNet(STORED / "bundle-2", backend=backend)
+    hers, his = (net.classify(sample) for sample in (WOMAN, MAN))
+    assert (hers.gender.label, hers.age.label) == ("female", "young")
+    assert (his.gender.label, his.age.label) == ("male", "senior")
+    assert [hers.age.years, his.age.low, his.age.years] == pytest.approx([19, 52, 69], abs=1)

@@ -130,8 +130,8 @@ def test_reproduce_fills_every_table_and_resumes(woman, man, tmp_path, monkeypat
         }
     for table in (4, 5, 6, 8, 9):
         scores = {model: float(cells[f"Table {table}", model, "F1"]) for model in trials.MODELS}
-        # Every network is the same one here, with the same seed, and the two voices are easy.
-        assert len({scores[model] for model in networks.BODIES if model != "VGG19"}) == 1
+        # These three have one body, input and seed here, and the two voices are easy.
+        assert scores["EfficientNet-Lite"] == scores["MobileNet"] == scores["InceptionV3"]
         assert table == 4 or {scores[model] for model in trials.CLASSICAL} == {100}
     assert cells["Table 5", "LR", "accuracy"] == cells["Table 9", "LR", "recall"] == "100.0"
     assert {"Table 7", "Table 10", "Table 10b", "Table 11", "Table A", "Table B", "Table C"} <= {

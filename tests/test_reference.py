@@ -21,7 +21,9 @@ def reference():
     return VoiceNet(STORED)
 
 
-def test_a_stored_reference_bundle_still_gives_its_answers(reference):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_reference_bundle_still_gives_its_answers(version):
+    reference = VoiceNet(STORED.with_name(f"reference-{version}"))
     results = [pickle.loads(pickle.dumps(reference)).classify(sample) for sample in (WOMAN, MAN)]
     assert [result.gender.likeliest for result in results] == ["female", "male"]
     assert results[1].age.probabilities == pytest.approx(

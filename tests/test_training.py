@@ -176,7 +176,8 @@ def test_the_voice_space_tells_voices_apart_better_than_moments(first, woman, ma
 
 def test_the_curves_show_learning(project):
     first, last = csv.DictReader((project / "model-training/curves.csv").read_text().splitlines())
-    assert all(float(last[key]) < float(first[key]) for key in ("loss gender", "loss frames"))
+    for name in ("gender", "age", "pooled"):
+        assert float(last[f"loss {name}"]) < 0.8 * float(first[f"loss {name}"])
     assert (project / "model-training/curves.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -281,12 +282,16 @@ def test_a_wrong_setting_is_named(tmp_path):
         read_config(tmp_path / "bad.toml")
 
 
-def test_a_stored_checkpoint_of_version_1_still_gives_its_logits(woman):
-    checkpoint = load_checkpoint(STORED / "checkpoint-1.safetensors")
+@pytest.mark.parametrize(
+    ("version", "wanted"),
+    [(1, [1.97, -2.08, -3.16, 2.23, -0.79, 1.08]), (2, [2.06, -2.28, -3.88, -1.58])],
+)
+def test_a_stored_checkpoint_still_gives_its_logits(woman, version, wanted):
+    checkpoint = load_checkpoint(STORED / f"checkpoint-{version}.safetensors")
     logits = output_for(
         frames_of(woman), exporting.FloatBackend(checkpoint.model), Tuning(0)
     ).logits
-    np.testing.assert_allclose(logits, [1.97, -2.08, -3.16, 2.23, -0.79, 1.08], atol=0.05)
+    np.testing.assert_allclose(logits, wanted, atol=0.05)
 
 
 def test_whisper_teaches_from_a_clip_of_its_own_length(woman, tmp_path):

@@ -12,7 +12,8 @@ from voicenet_edge.results import Event, Origin
 
 SILENCE_SECONDS, LONGEST_SECONDS = 8, 120
 # One person's utterances differ however long they are, so no voice is known better than from this.
-_SUREST_BLOCKS = 20
+_SUREST_BLOCKS = np.array([8, 4])  # of the visit, then of the utterance
+_VAGUENESS = np.array([3, 1])  # likewise: most false splits come early in a visit
 
 
 class Visits:
@@ -33,7 +34,7 @@ class Visits:
             return False
         tuning, both = self._decider.tuning, np.stack([self._tally.sums[0], utterance.sums[0]])
         theirs, own = voice_points(both, self._voice_space, tuning)
-        vagueness = (STEPS_PER_BLOCK / both[:, COUNT] + 1 / _SUREST_BLOCKS).sum()
+        vagueness = (_VAGUENESS / np.minimum(both[:, COUNT] / STEPS_PER_BLOCK, _SUREST_BLOCKS)).sum()
         both.fill(0)
         return bool(np.square(theirs - own).sum() / vagueness > tuning.visit_change)
 
