@@ -98,16 +98,17 @@ class LossConfig(_Section):
 
 
 class ExportConfig(_Section):
-    gender_threshold: Share = 0.85
-    age_threshold: Share = 0.58
+    gender_threshold: Share = 0.93
+    age_threshold: Share = 0.6
     # What a model with all four step heads changes in `voicenet_edge.model.bundle.Tuning`.
     tuning: dict[str, NonNegativeFloat] = {
+        "musical_doubt": 1,
         "loudest_other": 1,
         "mixed_confidence": 0.8,
         "overlap_chance": 0.2,
         "overlap_share": 0.2,
         "child_seconds": 1.2,
-        "child_doubt": 0.75,
+        "child_doubt": 0.85,
         "change_cue_weight": 0.35,
     }
     range_clips: PositiveInt = 200  # training clips on which the int8 ranges are measured

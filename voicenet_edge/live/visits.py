@@ -12,7 +12,7 @@ from voicenet_edge.results import Event, Origin
 
 SILENCE_SECONDS, LONGEST_SECONDS = 8, 120
 # One person's utterances differ however long they are, so no voice is known better than from this.
-_SUREST_BLOCKS = np.array([8, 4])  # of the visit, then of the utterance
+_SUREST_BLOCKS = np.array([16, 4])  # of the visit, then of the utterance
 _VAGUENESS = np.array([3, 1])  # likewise: most false splits come early in a visit
 
 

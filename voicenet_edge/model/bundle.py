@@ -43,7 +43,7 @@ class Tuning:
     child_doubt: float = 1.0  # the share of the doubt that the threshold allows a label, for child
     change_penalty: float = 5.5  # for each turn of `segment`, against the scatter it explains
     change_cue_weight: float = 0.0  # of the cue in that scatter, beside the voice space
-    visit_change: float = 1.8  # the scatter from which an utterance is another visitor's
+    visit_change: float = 2.2  # the scatter from which an utterance is another visitor's
     memory_blocks: float = 11  # how long the encoder and the level remember a block
 
     def __post_init__(self) -> None:
