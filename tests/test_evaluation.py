@@ -103,6 +103,7 @@ def test_the_command_scores_through_the_runtime_and_repeats_itself(net, data):
         "likeliest_child": 0,
     }
     assert {"telephone", "room", "babble at 5 dB", "0.5 s of speech"} < set(report["stress"])
+    assert report["stress"]["telephone"]["recall"] == {"female": 1, "male": 0.5}  # one is silent
     page = (data / "report.html").read_text()
     assert page == render_page(report)
     assert ("&lt;script&gt;" in page, "<script>" in page, "://" in page) == (True, False, False)

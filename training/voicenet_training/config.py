@@ -98,11 +98,11 @@ class LossConfig(_Section):
 
 
 class ExportConfig(_Section):
-    gender_threshold: Share = 0.93
+    gender_threshold: Share = 0.94
     age_threshold: Share = 0.6
     # What a model with all four step heads changes in `voicenet_edge.model.bundle.Tuning`.
     tuning: dict[str, NonNegativeFloat] = {
-        "musical_doubt": 1,
+        "musical_doubt": 2,
         "loudest_other": 1,
         "mixed_confidence": 0.8,
         "overlap_chance": 0.2,

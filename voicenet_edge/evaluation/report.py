@@ -16,7 +16,7 @@ from voicenet_edge.evaluation.fairness import fairness, resources_of
 from voicenet_edge.evaluation.stress import Stress
 from voicenet_edge.evaluation.trials import CLEAN, Trial, false_alarms, run_trials
 from voicenet_edge.evaluation.years import year_figures
-from voicenet_edge.labels import CHILD, HEADS, AgeGroups
+from voicenet_edge.labels import CHILD, GENDERS, HEADS, AgeGroups
 from voicenet_edge.net import VoiceNet
 
 Report = dict[str, Any]
@@ -167,4 +167,11 @@ def _brief(net: VoiceNet, trials: Sequence[Trial]) -> Report:
         if answers := _answers(trials, head, net.bundle.ages):
             scores = metrics.classification(answers, list(net.priors[head]))["scores"]
             figures[f"{head}_uar"] = scores.get("uar_without_child", scores["uar"])
+    genders = _answers(trials, "gender", net.bundle.ages)
+    figures["recall"] = {
+        name: metrics.number(
+            metrics.mean_recall((one.truth, one.guess) for one in genders if one.truth == name)
+        )
+        for name in GENDERS
+    }
     return figures

@@ -5,7 +5,7 @@ from typing import Any
 
 from voicenet_edge.evaluation.fairness import SMALL_SPEAKERS
 from voicenet_edge.evaluation.report import Report
-from voicenet_edge.labels import HEADS
+from voicenet_edge.labels import GENDERS, HEADS
 from voicenet_edge.report.table import Table
 
 _NAMES = {"uar": "UAR (mean recall)", "uar_without_child": "UAR without child", "f1": "F1"}
@@ -27,16 +27,18 @@ def tables(report: Report) -> Iterator[Table]:
             for name, row in report["child_label"].items()
         ],
     )
+    recalls = [f"recall: {gender}" for gender in GENDERS]
     yield Table(
         "Stress",
         "Stress conditions",
-        ("condition", "clips", "gender UAR", "age UAR without child", "no result"),
+        ("condition", "clips", "gender UAR", "age UAR without child", "no result", *recalls),
         [
             (
                 name,
                 str(row["clips"]),
                 *(_with_interval(row[f"{head}_uar"]) for head in HEADS),
                 _percent(row["missed_speech"]),
+                *(_percent(row["recall"][gender]) for gender in GENDERS),
             )
             for name, row in report["stress"].items()
         ],

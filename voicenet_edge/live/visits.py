@@ -34,7 +34,9 @@ class Visits:
             return False
         tuning, both = self._decider.tuning, np.stack([self._tally.sums[0], utterance.sums[0]])
         theirs, own = voice_points(both, self._voice_space, tuning)
-        vagueness = (_VAGUENESS / np.minimum(both[:, COUNT] / STEPS_PER_BLOCK, _SUREST_BLOCKS)).sum()
+        vagueness = (
+            _VAGUENESS / np.minimum(both[:, COUNT] / STEPS_PER_BLOCK, _SUREST_BLOCKS)
+        ).sum()
         both.fill(0)
         return bool(np.square(theirs - own).sum() / vagueness > tuning.visit_change)
 
