@@ -162,16 +162,12 @@ def _child_label(trials: Sequence[Trial], ages: AgeGroups) -> Report:
 
 def _brief(net: VoiceNet, trials: Sequence[Trial]) -> Report:
     figures: Report = {"clips": len(trials), "missed_speech": _missed(trials)}
+    figures["recall"] = dict.fromkeys(GENDERS)
     for head in HEADS:
         figures[f"{head}_uar"] = None
         if answers := _answers(trials, head, net.bundle.ages):
             scores = metrics.classification(answers, list(net.priors[head]))["scores"]
             figures[f"{head}_uar"] = scores.get("uar_without_child", scores["uar"])
-    genders = _answers(trials, "gender", net.bundle.ages)
-    figures["recall"] = {
-        name: metrics.number(
-            metrics.mean_recall((one.truth, one.guess) for one in genders if one.truth == name)
-        )
-        for name in GENDERS
-    }
+            if head == "gender":
+                figures["recall"] = {name: scores[f"recall_{name}"]["value"] for name in GENDERS}
     return figures
