@@ -48,8 +48,11 @@ def visitors(manifest: Path, split: str) -> list[Visitor]:
     return found
 
 
-def score(net: VoiceNet, queue: Sequence[Visitor]) -> Iterator[tuple[str, bool, bool]]:
-    """For each visitor: their gender, whether they are one visit, and whether it ends right."""
+def score(net: VoiceNet, queue: Sequence[Visitor]) -> Iterator[tuple[str, bool, bool, float]]:
+    """For each visitor: gender, whether it is one visit, whether that ends right, and the count.
+
+    A visit that two people share counts a half for each.
+    """
     rng, spans, events = np.random.default_rng(0), [], []
     with net.stream(SAMPLE_RATE, visits=True) as stream:
         for place, visitor in enumerate(queue):
@@ -66,7 +69,8 @@ def score(net: VoiceNet, queue: Sequence[Visitor]) -> Iterator[tuple[str, bool, 
     for visitor, own in zip(queue, met, strict=True):
         last = visits[np.flatnonzero(own)[-1]].gender if own.any() else None
         is_one = own.sum() == 1 and met[:, own].sum() == 1
-        yield visitor.gender, is_one, bool(last and last.label == visitor.gender)
+        counted = float((1 / met[:, own].sum(0)).sum())
+        yield visitor.gender, is_one, bool(last and last.label == visitor.gender), counted
 
 
 def queues(folder: Path, split: str) -> dict[str, list[Visitor]]:
@@ -92,8 +96,11 @@ def main() -> None:
         rows = list(score(net, queue))
         for gender in GENDERS:
             flags = np.array([row[1:] for row in rows if row[0] == gender])
-            one, right = 100 * flags.mean(0)
-            print(f"{name}, {len(flags)} {gender}: one visit {one:.0f}%, right label {right:.0f}%")
+            one, right, counted = 100 * flags.mean(0)
+            print(
+                f"{name}, {len(flags)} {gender}: one visit {one:.0f}%, right label {right:.0f}%, "
+                f"{counted:.0f} visits for 100 people"
+            )
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import pytest
 import soundfile
 from hypothesis import settings
 from media import LOGIC_MODEL, RATE
+from serving import chromium
 from virtual_microphone import VirtualMicrophone
 
 from voicenet_edge import VoiceNet
@@ -77,3 +78,22 @@ def microphone(needs, monkeypatch):
         for name, value in virtual.environment.items():
             monkeypatch.setenv(name, value)
         yield virtual
+
+
+@pytest.fixture(scope="module")
+def browser(needs):
+    needs("chromium")
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    opened, faults, urls = browser.new_page(), [], []
+    opened.on("pageerror", lambda error: faults.append(error))
+    opened.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+    opened.on("request", lambda request: urls.append(request.url))
+    yield opened
+    opened.close()
+    assert not faults
+    assert all(url.startswith(("http://127.0.0.1:", "http://localhost:")) for url in urls)

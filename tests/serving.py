@@ -1,17 +1,22 @@
 """A real `voicenet serve` on a free loopback port, and a browser to look at it with."""
 
+import functools
 import json
 import os
 import re
 import shutil
 import socket
 import subprocess
+import threading
 from contextlib import contextmanager
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx2
 from media import VOICENET, with_model
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 from websockets.sync.client import connect
+
+expect.set_options(timeout=20_000)
 
 
 class Server:
@@ -66,6 +71,18 @@ class Server:
         lines = [f"{request_line} HTTP/1.1", "Host: localhost", *headers, "", ""]
         connection.sendall("\r\n".join(lines).encode())
         return connection
+
+
+@contextmanager
+def static_site(folder):
+    """The port on which a folder is served."""
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=folder)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        try:
+            yield site.server_port
+        finally:
+            site.shutdown()
 
 
 @contextmanager

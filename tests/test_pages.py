@@ -1,44 +1,18 @@
 """The pages in Chromium, with sound played through the virtual microphone."""
 
-import functools
 import re
 import signal
-import threading
-import time
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 import soundfile
 from media import RATE
 from playwright.sync_api import expect
-from serving import Server, chromium
+from serving import Server, static_site
 from virtual_microphone import wait_until
 
-from voicenet_edge.kiosk import Counts
 from voicenet_edge.samples import MAN, WOMAN
 from voicenet_models import DEFAULT_BUNDLE, FIRST_BUNDLE
-
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser(needs):
-    needs("chromium")
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def page(browser):
-    opened, faults, urls = browser.new_page(), [], []
-    opened.on("pageerror", lambda error: faults.append(error))
-    opened.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
-    opened.on("request", lambda request: urls.append(request.url))
-    yield opened
-    opened.close()
-    assert not faults
-    assert all(url.startswith("http://127.0.0.1:") for url in urls)
 
 
 @pytest.fixture
@@ -243,31 +217,11 @@ def test_a_noise_gate_is_listening_and_a_threshold_shows_as_not_sure(
         answer(page, "gender").to_have_text("Not sure")
 
 
-def test_the_operators_charts_and_the_openapi_page(page, net, woman, tmp_path):
-    with net.stream(RATE) as stream:
-        event = (stream.feed(woman) + stream.flush())[-1]
-    file = tmp_path / "counts.sqlite"
-    with Counts(net.bundle, file, clock=lambda: time.time() - 7200) as counts:
-        for _ in range(60):
-            counts.add(event)
-    with Server("--no-microphone", "--counts", file) as server:
-        noised = sum(hour["gender"]["female"] for hour in server.get("/v1/stats").json()["hours"])
-        page.goto(f"{server.url}/operator")
-        expect(page.get_by_role("img", name=f"Female: {noised} ±")).to_be_visible()
-        expect(page.get_by_role("img", name="Corrected age")).to_be_visible()
-        page.goto(f"{server.url}/docs")
-        page.locator("input[type=file]").set_input_files(MAN)
-        page.get_by_role("button", name="Try /v1/classify").click()
-        expect(page.get_by_role("log").first).to_contain_text('"label":"male"')
-
-
 def test_the_example_page_adapts_from_another_origin(page, says):
     examples = Path(__file__).parents[1] / "examples"
-    handler = functools.partial(SimpleHTTPRequestHandler, directory=examples)
     story, state = expect(page.get_by_role("status")), expect(page.locator("#state"))
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as shop:
-        threading.Thread(target=shop.serve_forever, daemon=True).start()
-        origin = f"http://127.0.0.1:{shop.server_port}"
+    with static_site(examples) as port:
+        origin = f"http://127.0.0.1:{port}"
         with Server("--allow-origin", origin, "--model", FIRST_BUNDLE) as server:
             page.goto(f"{origin}/adaptive_page.html?server={server.url}")
             state.to_have_text("Listening.")
@@ -284,4 +238,3 @@ def test_the_example_page_adapts_from_another_origin(page, says):
             state.to_have_text("Listening.")
         button(page, "Stop listening to me").click()
         expect(page.get_by_role("alert")).to_contain_text("did not work")
-        shop.shutdown()

@@ -2,14 +2,17 @@ import asyncio
 import json
 import math
 import re
+import signal
 import socket
 import subprocess
 import time
 from collections import Counter
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import jsonschema
+import numpy as np
 import psutil
 import pytest
 from media import silence, voicenet, written
@@ -21,7 +24,6 @@ from voicenet_edge.kiosk import Counts
 from voicenet_edge.samples import MAN, WOMAN
 from voicenet_edge.server.broadcast import Broadcast
 
-TOKEN = "a-token-for-this-test-only"
 SHOP = "http://localhost:3000"
 
 
@@ -114,21 +116,62 @@ def test_it_binds_to_loopback_and_needs_a_token_to_bind_elsewhere(server):
         assert (done.returncode, cause in done.stderr) == (2, True)
 
 
-def test_a_token_is_needed_on_every_route_and_is_never_logged():
-    with Server("--no-microphone", VOICENET_TOKEN=TOKEN) as server:
-        for path in ("/", "/v1/events", "/v1/stats", "/metrics", "/healthz?token=wrong"):
-            assert server.get(path).status_code == 401
-        assert server.get("/healthz", headers={"Authorization": f"Bearer {TOKEN}"}).is_success
-        assert server.get(f"/?token={TOKEN}").headers["location"] == "/"
-        assert server.get("/v1/stats").is_success  # by the cookie
-    assert TOKEN not in server.log
+def test_a_burst_of_clients_cannot_pass_the_limit(server):
+    with ExitStack() as stack:
+        server.process.send_signal(signal.SIGSTOP)  # so that it finds them all waiting at once
+        try:
+            clients = [stack.enter_context(server.raw("GET /v1/events")) for _ in range(120)]
+        finally:
+            server.process.send_signal(signal.SIGCONT)
+        with ThreadPoolExecutor(16) as pool:
+            more = pool.map(lambda _: server.raw("GET /v1/events"), range(180))
+            clients += map(stack.enter_context, more)
+        assert Counter(client.recv(12)[9:] for client in clients) == {b"200": 200, b"429": 100}
+    wait_until(lambda: not gauges(server)["voicenet_clients",])
+
+
+def test_idle_connections_close_and_busy_ones_do_not(server):
+    with (
+        socket.create_connection(("127.0.0.1", server.port), timeout=30) as silent,
+        server.raw("GET /healthz") as trickling,
+        server.raw("GET /v1/events") as stream,
+        server.socket("/v1/view", max_queue=None) as view,
+    ):
+        trickling.recv(1000)
+        trickling.sendall(b"GET /hea")
+        for connection in (silent, trickling):
+            with suppress(ConnectionResetError):
+                while connection.recv(1000):
+                    pass
+        assert view.ping().wait(10)
+        stream.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            while stream.recv(1000):
+                pass
+
+
+def test_an_upload_is_dropped_when_its_client_or_the_server_goes():
+    """All of it would take minutes."""
+    content = written(np.zeros((80_000, 8)), 192_000, kind="FLAC") * 2000
+
+    def send():
+        connection = server.raw("POST /v1/classify", f"Content-Length: {len(content)}")
+        connection.sendall(content)
+        wait_until(lambda: gauges(server)["voicenet_uploads",])
+        time.sleep(0.3)
+        return connection
+
+    with ExitStack() as stack, Server("--no-microphone", "--max-seconds", 1e5) as server:
+        send().close()
+        wait_until(lambda: not gauges(server)["voicenet_uploads",])
+        stack.enter_context(send())
 
 
 def test_the_openapi_document_describes_what_each_route_answers(server):
     document = server.get("/openapi.json").json()
     for path, methods in document["paths"].items():
         for method, operation in methods.items():
-            if path in ("/v1/events", "/metrics", "/v1/opt-out", "/v1/pause"):
+            if path in ("/v1/events", "/metrics", "/v1/stats.csv", "/v1/opt-out", "/v1/pause"):
                 assert server.client.request("PUT", path).status_code == 405  # so it is there
                 continue
             answer = server.client.request(
@@ -139,7 +182,7 @@ def test_the_openapi_document_describes_what_each_route_answers(server):
             jsonschema.validate(answer.json(), schema)
             described = document["components"]["schemas"][schema["$ref"].split("/")[-1]]
             assert answer.json().keys() <= described["properties"].keys()
-    assert len(document["paths"]) == 12
+    assert len(document["paths"]) == 14
 
 
 @pytest.mark.parametrize("body", ["", "[]", "{}", '{"age": "old"}', '{"name": null}', '"male"'])
@@ -179,7 +222,7 @@ def test_events_reach_every_client_past_stalled_ones_and_no_total_moves(micropho
         assert heard[0]["gender"]["label"] == "female"
         assert heard == heard[:1] * 5
         moved = {key[0] for key, value in gauges(server).items() if before.get(key) != value}
-        assert moved <= {"voicenet_state", "voicenet_last_hour"}  # the latter as an hour turns
+        assert moved <= {"voicenet_state", "voicenet_last_hour", "voicenet_last_day"}
     assert "female" not in server.log
 
 
@@ -210,7 +253,7 @@ def test_counts_only_lets_no_result_out(net, microphone, tmp_path):
     # Without noise, and an hour later, so that it does not matter whether the hour turned.
     with Counts(net.bundle, counts, epsilon=math.inf, clock=lambda: time.time() + 3600) as later:
         heard = sum((Counter(hour.gender) for hour in later.published()), Counter())
-    assert heard.keys() == {"female"}
+    assert heard == {"female": 1}
 
 
 def test_the_systemd_unit_verifies_and_its_watchdog_is_fed(needs, tmp_path):

@@ -93,7 +93,8 @@ class DriftMonitor:
     watching them does not show any one result. A bundle without norms uses the first model's.
     """
 
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, *, logs: bool = True) -> None:
+        self._logs = logs
         self._norms = bundle.norms or load_bundle(FIRST_BUNDLE).norms
         self._window: list[tuple[Event, Acoustics]] = []
         self.warnings: Mapping[str, str] = {}
@@ -103,10 +104,10 @@ class DriftMonitor:
         if len(self._window) < WINDOW_UTTERANCES:
             return
         warnings = {
-            name: signal.warning
+            name: f"{signal.warning}. This clears after {WINDOW_UTTERANCES} usual utterances"
             for name, signal in _SIGNALS.items()
             if name in self._norms and signal.typical(self._window) < self._norms[name].lowest
         }
-        for name in warnings.keys() - self.warnings.keys():
+        for name in warnings.keys() - self.warnings.keys() if self._logs else ():
             _log.warning(warnings[name])
         self._window, self.warnings = [], warnings

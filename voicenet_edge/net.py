@@ -87,6 +87,7 @@ class VoiceNet:
         max_seconds: float | None = None,
         channel: int | None = None,
         track: int | None = None,
+        is_cancelled: Callable[[], bool] | None = None,
     ) -> Result: ...
 
     @overload
@@ -98,6 +99,7 @@ class VoiceNet:
         max_seconds: float | None = None,
         channel: Literal["each"],
         track: int | None = None,
+        is_cancelled: Callable[[], bool] | None = None,
     ) -> list[Result]: ...
 
     def classify(
@@ -108,15 +110,19 @@ class VoiceNet:
         max_seconds: float | None = None,
         channel: Channel = None,
         track: int | None = None,
+        is_cancelled: Callable[[], bool] | None = None,
     ) -> Result | list[Result]:
         """The result for a path, a file's bytes, a binary file, or an array with its rate.
 
         Channels and tracks count from 1, and `channel="each"` gives a list, with one for each.
+        `is_cancelled` is asked every few milliseconds, and ends the call with an `AudioError`.
         """
         if self._reference and channel != EACH:
-            limit = min(max_seconds or math.inf, self._reference.MAX_SECONDS)
-            return self._reference.classify(Source(audio, sample_rate, limit, channel, track))
-        decider, source = self._edge, Source(audio, sample_rate, max_seconds, channel, track)
+            max_seconds = min(max_seconds or math.inf, self._reference.MAX_SECONDS)
+        source = Source(audio, sample_rate, max_seconds, channel, track, is_cancelled)
+        if self._reference and not source.is_split:
+            return self._reference.classify(source)
+        decider = self._edge
         if source.is_split:
             each = pool_each_channel(framed(source), decider.networks, decider.tuning)
             return [

@@ -1,7 +1,7 @@
 """A recording in any form that callers hold one, as chunks of floats."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
@@ -28,7 +28,9 @@ class Source:
         max_seconds: float | None = None,
         channel: Channel = None,
         track: int | None = None,
+        is_cancelled: Callable[[], bool] | None = None,
     ) -> None:
+        self._is_cancelled = is_cancelled
         self._audio, self._sample_rate = pcm.unwrapped(audio, sample_rate)
         self._max_seconds, self.is_split = max_seconds, channel == EACH
         self.channel = None if self.is_split else pcm.check_number(channel, "channel")
@@ -67,6 +69,8 @@ class Source:
         """The limits count the sound itself: a header's length can be false, and a gap is free."""
         seconds = 0.0
         for rate, samples, gap_seconds in chunks:
+            if self._is_cancelled and self._is_cancelled():
+                raise AudioError("it was cancelled")
             seconds += len(samples) / rate
             pcm.check_length(int(seconds), 1)
             if self._max_seconds is not None and round(seconds, 6) > self._max_seconds:

@@ -156,13 +156,20 @@ def _add_serve(serve: ArgumentParser) -> None:
     add = serve.add_argument_group("access").add_argument
     add("--host", default="127.0.0.1", help="the address to bind; off loopback it needs a token")
     add("--token-file", type=Path, metavar="FILE", help="holds the token; or set VOICENET_TOKEN")
+    add(
+        "--screen-token-file",
+        type=Path,
+        metavar="FILE",
+        help="a lesser one, for the visitors' page",
+    )
     add("--allow-host", action="append", default=[], metavar="NAME", help="a further Host name")
     add("--allow-origin", action="append", default=[], metavar="URL", help="a page's origin")
     add = serve.add_argument_group("counts").add_argument
     add("--counts-only", action="store_true", help="let no single result out")
-    add("--counts", type=Path, metavar="FILE", help="keep the hourly counts in this SQLite file")
+    add("--counts", type=Path, metavar="FILE", help="keep the counts in this SQLite file")
     add("--expiry-days", type=_positive, metavar="N", help="default: the file's own, at first 90")
-    add("--epsilon", type=float, default=1.0, help="for an utterance (default: 1; inf: no noise)")
+    add("--epsilon", type=float, default=1.0, help="for a visit (default: 1; inf: no noise)")
+    add("--timezone", metavar="NAME", help="such as Europe/Madrid (default: the system's)")
     add = serve.add_argument_group("limits of uploads").add_argument
     add("--max-upload-mb", type=_positive, default=25, metavar="N", help="default: 25")
     add("--max-seconds", type=_positive, default=600, metavar="N", help="decoded (default: 600)")

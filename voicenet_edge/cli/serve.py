@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 from argparse import Namespace
+from pathlib import Path
 
 import uvicorn
 
@@ -12,8 +13,9 @@ from voicenet_edge.cli.model import load
 from voicenet_edge.cli.terminal import notice
 from voicenet_edge.errors import MicrophoneError, UsageError
 from voicenet_edge.kiosk import Counts, Kiosk
-from voicenet_edge.server.access import TOKEN_VARIABLE, Access
+from voicenet_edge.server.access import SCREEN_TOKEN_VARIABLE, TOKEN_VARIABLE, Access
 from voicenet_edge.server.app import create_app
+from voicenet_edge.server.connections import IdleClosingProtocol
 from voicenet_edge.server.sockets import MAX_FRAME_BYTES
 from voicenet_edge.server.uploads import Limits
 
@@ -21,7 +23,11 @@ _SHUTDOWN_SECONDS = 2
 
 
 def run(args: Namespace) -> int:
-    access = Access(args.host, args.allow_host, args.allow_origin, _token(args))
+    tokens = (
+        _token(args.token_file, TOKEN_VARIABLE),
+        _token(args.screen_token_file, SCREEN_TOKEN_VARIABLE),
+    )
+    access = Access(args.host, args.allow_host, args.allow_origin, *tokens)
     limits = Limits(args.max_upload_mb, args.max_seconds, args.max_uploads)
     logging.basicConfig(format="voicenet: %(message)s")
     net = load(args)
@@ -29,7 +35,11 @@ def run(args: Namespace) -> int:
     with (
         _bind(args.host, args.port) as port,
         Counts(
-            net.bundle, args.counts, epsilon=args.epsilon, expiry_days=args.expiry_days
+            net.bundle,
+            args.counts,
+            epsilon=args.epsilon,
+            expiry_days=args.expiry_days,
+            timezone=args.timezone,
         ) as counts,
         Kiosk(
             net, counts, counts_only=args.counts_only, visits=not args.no_visits, pauses_file=pauses
@@ -44,6 +54,7 @@ def run(args: Namespace) -> int:
             create_app(kiosk, access, limits),
             log_config=None,
             access_log=False,
+            http=IdleClosingProtocol,
             ws="websockets-sansio",
             ws_max_size=MAX_FRAME_BYTES,
             ws_per_message_deflate=False,
@@ -60,13 +71,13 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _token(args: Namespace) -> str | None:
-    if not args.token_file:
-        return os.environ.get(TOKEN_VARIABLE)
+def _token(file: Path | None, variable: str) -> str | None:
+    if not file:
+        return os.environ.get(variable)
     try:
-        return str(args.token_file.read_text(encoding="utf-8-sig")).strip()
+        return file.read_text(encoding="utf-8-sig").strip()
     except (OSError, ValueError) as error:
-        raise UsageError(f"cannot read the token in {args.token_file}: {error}") from None
+        raise UsageError(f"cannot read the token in {file}: {error}") from None
 
 
 def _bind(host: str, port: int) -> socket.socket:

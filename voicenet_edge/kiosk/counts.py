@@ -1,53 +1,41 @@
-"""Utterances counted by the hour, and published with noise once the hour has closed."""
+"""Visits counted by the hour and by the day, and published with noise once those have ended."""
 
-import json
 import math
 import numbers
 import os
-import sqlite3
 import threading
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any, Self
+from sqlite3 import Connection
+from typing import Self
 
-from voicenet_edge.errors import UsageError
-from voicenet_edge.kiosk.noise import mechanism
-from voicenet_edge.kiosk.store import Store
+from voicenet_edge.errors import DataError, UsageError
+from voicenet_edge.kiosk import noise
+from voicenet_edge.kiosk.clock import Clock, Reading
+from voicenet_edge.kiosk.ledger import MINUTES, Amounts, Entries, Ledger
+from voicenet_edge.kiosk.periods import UTTERANCE, VISIT, Period, summed
+from voicenet_edge.kiosk.store import DEFAULT_EXPIRY_DAYS, PassingError, Store
+from voicenet_edge.kiosk.zone import DAY, HOUR, QUARTER_SECONDS, SPANS, Zone
 from voicenet_edge.model.bundle import Bundle
 from voicenet_edge.results import UNSURE, Event, label_of
 
 DEFAULT_EPSILON = 1.0
 FEEDBACK = ("corrected_gender", "corrected_age", "corrected_both", "opted_out")
-# An utterance adds one to a gender, to an age group, and at most to one kind of correction.
-SENSITIVITY = 3
 _LEAST_EPSILON = 0.001
-_HOUR_SECONDS = 3600
+_LAST_PATIENCE_SECONDS = 10
 
-
-@dataclass(frozen=True)
-class Hour:
-    """Noised counts, which can be negative: cutting them at zero would bias their sums."""
-
-    start: datetime
-    epsilon: float  # infinite, and null in JSON, where there is no noise
-    gender: Mapping[str, int]
-    age: Mapping[str, int]
-    feedback: Mapping[str, int]
-
-    def to_dict(self) -> dict[str, Any]:
-        epsilon = self.epsilon if self.epsilon < math.inf else None
-        return {**vars(self), "start": self.start.isoformat(), "epsilon": epsilon}
+_Published = dict[tuple[str, float, str], Period]  # by span, start and unit
 
 
 class Counts:
     """Nothing is written unless `file` is named. Safe to use from many threads.
 
     Without `expiry_days`, a file keeps the expiry that it was last given: at first, 90 days.
+    Counts that cannot be written wait in memory, and `fault` says why.
     """
 
     def __init__(
@@ -57,75 +45,118 @@ class Counts:
         *,
         epsilon: float = DEFAULT_EPSILON,
         expiry_days: float | None = None,
+        timezone: str | None = None,
         clock: Callable[[], float] = time.time,
+        steady_clock: Callable[[], float] = time.monotonic,
     ) -> None:
         if not (isinstance(epsilon, numbers.Real) and epsilon >= _LEAST_EPSILON):
             raise UsageError(f"epsilon must be {_LEAST_EPSILON} or more, not {epsilon!r}")
         if expiry_days is not None and not 0 < expiry_days < math.inf:
             raise UsageError(f"the expiry must be over 0 days, not {expiry_days!r}")
-        self.epsilon: float = epsilon
-        self._noised: Callable[[list[int]], list[int]] = mechanism(epsilon, SENSITIVITY)
-        self._clock: Callable[[], float] = clock
-        self._names: list[str] = [
-            *(f"gender/{label}" for label in (*bundle.gender.labels, UNSURE)),
-            *(f"age/{label}" for label in (*bundle.age.labels, UNSURE)),
-            *(f"feedback/{kind}" for kind in FEEDBACK),
-        ]
-        self._store: Store = Store(None if file is None else Path(file))
-        with self._store.transaction() as database:
-            if expiry_days:
-                database.execute("UPDATE settings SET expiry_days = ?", [expiry_days])
-            self.expiry_days: float = database.execute("SELECT * FROM settings").fetchone()[0]
-        self._hour: int | None = None
-        self._lock: threading.Lock = threading.Lock()
+        self.epsilon: float = float(epsilon)
+        self.expiry_days: float = expiry_days or DEFAULT_EXPIRY_DAYS
+        self.zone: Zone = Zone(timezone)
+        self.is_listening: bool = True  # whether the minutes that pass are recorded as listened to
+        self.fault: str | None = None
+        self.is_dated: bool = True  # false while counts wait for a clock that can be believed
+        labels = {"gender": (*bundle.gender.labels, UNSURE), "feedback": FEEDBACK}
+        layout = {(span, group): names for span in SPANS for group, names in labels.items()}
+        layout |= {(HOUR, "age"): (*bundle.age.labels, UNSURE), (DAY, "age"): bundle.age.labels}
+        self._ledger: Ledger = Ledger(layout, self.zone, self.epsilon, VISIT)
+        self._store: Store = Store(None if file is None else Path(file), self.epsilon)
+        self._wanted_expiry: float | None = expiry_days
+        self._entries: Entries = Entries()
+        self._published: _Published = {}
+        self._closings: int = 0
+        self._lock: threading.Lock = threading.Lock()  # never held while the disk is waited for
+        self._writing: threading.Lock = threading.Lock()
+        self._quarter: float | None = None  # of the last write
+        self._is_due: bool = True  # a minute has passed since then
+        self._is_closed: bool = False
+        self._clock: Clock = Clock(clock, steady_clock, self._open())
+        self._minute: int = int(steady_clock() // 60)
         self.roll()
 
     @property
+    def unit(self) -> str:
+        """`visit`, or `utterance` from the first one that is counted by itself."""
+        return self._ledger.unit
+
+    @unit.setter
+    def unit(self, unit: str) -> None:
+        self._ledger.unit = unit
+
+    @property
     def deviation(self) -> float:
-        """The standard deviation of the noise in one published count."""
-        ratio = math.exp(-self.epsilon / SENSITIVITY)
-        return math.sqrt(2 * ratio) / (1 - ratio)
+        """The standard deviation of the noise in an hour's count of one gender."""
+        return noise.deviation(self.epsilon * noise.SHARES[HOUR, "gender"])
 
-    def add(self, event: Event) -> None:
-        """Counts a `final` event; a partial is passed over."""
-        if event.event == "final":
-            self._add(f"gender/{label_of(event.gender)}", f"age/{label_of(event.age)}")
+    @property
+    def now(self) -> float | None:
+        """Seconds since 1970, or None while the clock is in doubt."""
+        with self._lock:
+            return self._tick().now
 
-    def add_feedback(self, kind: str) -> None:
-        """Counts one of `FEEDBACK`. The privacy holds for one correction of each utterance."""
+    def add(self, event: Event, *, wait: bool = True) -> None:
+        """Counts a `visit` event, or a `final` one that belongs to no visit, and no other.
+
+        Without `wait`, it is written by the next `roll`.
+        """
+        if event.event != ("visit" if event.visit else "final") or not event.age:
+            return
+        if not event.visit:
+            self.unit = UTTERANCE
+        amounts = Counter(f"{span}/gender/{label_of(event.gender)}" for span in SPANS)
+        amounts[f"{HOUR}/age/{label_of(event.age)}"] = 1
+        chances = event.age.probabilities
+        whole = sum(chances.values()) / noise.AGE_PARTS
+        edges = [round(edge / whole) for edge in accumulate(chances.values(), initial=0)]
+        for label, (low, high) in zip(chances, pairwise(edges), strict=True):
+            amounts[f"{DAY}/age/{label}"] = high - low
+        self._add(amounts, wait)
+
+    def add_feedback(self, kind: str, *, wait: bool = True) -> None:
+        """Counts one of `FEEDBACK`. The privacy holds for one correction of each visit."""
         if kind not in FEEDBACK:
             raise UsageError(f'there is no feedback "{kind}"; choose from: {", ".join(FEEDBACK)}')
-        self._add(f"feedback/{kind}")
+        self._add(Counter(f"{span}/feedback/{kind}" for span in SPANS), wait)
 
-    def published(self, last: int | None = None) -> list[Hour]:
-        """The closed hours, or the `last` few, oldest first. Asking again gives the same."""
-        hours = "SELECT DISTINCT hour FROM closed ORDER BY hour DESC LIMIT ?"
-        with self._now() as database:
-            query = f"SELECT * FROM closed WHERE hour IN ({hours}) ORDER BY hour"
-            rows = database.execute(query, [-1 if last is None else last]).fetchall()
-        totals: dict[int, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-        epsilons: dict[int, float] = defaultdict(float)
-        for hour, epsilon, counts in rows:
-            epsilons[hour] = max(epsilons[hour], epsilon)
-            for name, count in json.loads(counts).items():
-                group, label = name.split("/", 1)
-                totals[hour][group][label] += count
-        return [
-            Hour(
-                datetime.fromtimestamp(hour * _HOUR_SECONDS, UTC),
-                epsilons[hour],
-                **{group: dict(counts) for group, counts in groups.items()},
-            )
-            for hour, groups in totals.items()
-        ]
+    def published(self, last: int | None = None, *, span: str = HOUR) -> list[Period]:
+        """The closed hours or days, oldest first. Asking again gives the same.
+
+        The `last` few are the last before now, whatever a wrong clock has left in the future.
+        """
+        if span not in SPANS:
+            raise UsageError(f'the span is "{HOUR}" or "{DAY}", not {span!r}')
+        now = self.now
+        if _quarter_of(now) != self._quarter:  # or else the time taken could show a visit's write
+            self.roll()
+        every, until = self._published, math.inf if last is None or now is None else now
+        keys = sorted(key for key in every if key[0] == span and key[1] < until)
+        return [every[key] for key in keys[0 if last is None else max(len(keys) - last, 0) :]]
 
     def roll(self) -> None:
-        """Closes the hours that have ended and deletes the expired ones, as every call does."""
-        with self._now():
-            pass
+        """Writes what waits, closes the periods that have ended, and deletes the expired ones."""
+        with self._writing:
+            if not self._is_closed:
+                with suppress(DataError):
+                    self._write()
 
     def close(self) -> None:
-        self._store.close()
+        """Raises if counts could still not be written."""
+        with self._writing:
+            if self._is_closed:
+                return
+            try:
+                if self._entries.has_counts:
+                    self._store.patience_seconds = _LAST_PATIENCE_SECONDS
+                self._write(is_last=True)
+            except DataError as error:
+                if self._entries.has_counts:
+                    raise DataError(f"the latest counts are lost: {error}") from None
+            finally:
+                self._is_closed = True
+                self._store.close()
 
     def __enter__(self) -> Self:
         return self
@@ -133,40 +164,75 @@ class Counts:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _add(self, *names: str) -> None:
-        with self._now() as database:
-            database.executemany(
-                "INSERT INTO open VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1",
-                [(self._hour, name) for name in names],
-            )
+    def _open(self) -> float | None:
+        """Reads what it can, and gives the last time that the file has seen."""
+        try:
+            with self._store.transaction("DEFERRED") as database:
+                found = self._read(database)
+                seen: float | None = database.execute("SELECT seen FROM settings").fetchone()[0]
+        except DataError as error:
+            self._store.close()
+            if isinstance(error, PassingError):
+                return None
+            raise
+        self._published, self._closings = found
+        return seen
 
-    @contextmanager
-    def _now(self) -> Iterator[sqlite3.Connection]:
+    def _add(self, amounts: Amounts, wait: bool) -> None:
+        if self._is_closed:
+            raise UsageError("the counts are closed")
         with self._lock:
-            if (hour := int(self._clock() // _HOUR_SECONDS)) != self._hour:
-                # By itself, so that a later failure cannot undo it: an hour without its rows of
-                # zeros would show which labels were heard.
-                with self._store.transaction() as database:
-                    self._turn_to(hour, database)
-                self._hour = hour
-            with self._store.transaction() as database:
-                yield database
+            self._entries.at(self._tick()).update(amounts)
+        if wait:
+            self.roll()
 
-    def _turn_to(self, now: int, database: sqlite3.Connection) -> None:
-        oldest = now - math.ceil(24 * self.expiry_days)
-        # Hours in which no one spoke are published too: a missing one would be an exact zero.
-        first = now if self._hour is None else min(max(self._hour + 1, oldest), now)
-        database.executemany(
-            "INSERT OR IGNORE INTO open VALUES (?, ?, 0)",
-            [(hour, name) for hour in range(first, now + 1) for name in self._names],
-        )
-        ended: dict[int, dict[str, int]] = defaultdict(dict)
-        query = "SELECT * FROM open WHERE hour != ? ORDER BY rowid"
-        for hour, name, count in database.execute(query, [now]):
-            ended[hour][name] = count
-        for hour, counts in ended.items():
-            noised = dict(zip(counts, self._noised(list(counts.values())), strict=True))
-            row = (hour, self.epsilon, json.dumps(noised))
-            database.execute("INSERT INTO closed VALUES (?, ?, ?)", row)
-        database.execute("DELETE FROM open WHERE hour != ?", [now])
-        database.execute("DELETE FROM closed WHERE hour < ?", [oldest])
+    def _tick(self) -> Reading:
+        """Every minute makes an entry, so that a period is there whether or not anyone spoke."""
+        elapsed, now = reading = self._clock.read()
+        while 60 * (self._minute + 1) <= elapsed:
+            self._minute, self._is_due = self._minute + 1, True
+            then = Reading(60 * self._minute, now and now - (elapsed - 60 * self._minute))
+            self._entries.at(then)[MINUTES] += self.is_listening
+        return reading
+
+    def _write(self, is_last: bool = False) -> None:
+        with self._lock:
+            reading = self._tick()
+            self._is_due |= is_last or _quarter_of(reading.now) != self._quarter
+            if not (self._is_due or self._entries):
+                return
+            self._entries.at(reading)
+            entries, self._entries = self._entries, Entries()
+            was_due, self._is_due = self._is_due, False
+        try:
+            with self._store.transaction() as database:
+                if self._wanted_expiry:
+                    database.execute("UPDATE settings SET expiry_days = ?", [self._wanted_expiry])
+                is_dated = self._ledger.write(database, entries, reading)
+                found = self._read(database)
+        except DataError as error:
+            with self._lock:
+                self._entries.take_back(entries)
+            if was_due:  # a warning that came with a visit's own write would give it away
+                self.fault = str(error)
+            raise
+        # Only now: noise that had been seen and was then rolled back would be drawn again.
+        self._published, self._closings = found
+        self._quarter, self.is_dated, self.fault = _quarter_of(reading.now), is_dated, None
+
+    def _read(self, database: Connection) -> tuple[_Published, int]:
+        """What is published, brought up to date in a new dictionary: other threads read the old."""
+        expiry, closings = database.execute("SELECT expiry_days, closings FROM settings").fetchone()
+        self.expiry_days = self._wanted_expiry or expiry
+        if closings == self._closings:
+            return self._published, closings
+        oldest = database.execute("SELECT min(start) FROM periods").fetchone()[0]
+        published = {key: period for key, period in self._published.items() if key[1] >= oldest}
+        for span, period in self._ledger.closed_after(database, self._closings):
+            key = span, period.start.timestamp(), period.unit
+            published[key] = summed([published[key], period]) if key in published else period
+        return published, closings
+
+
+def _quarter_of(now: float | None) -> float | None:
+    return now and now // QUARTER_SECONDS

@@ -1,27 +1,35 @@
 """Listens, counts and monitors in the background, and lets visitors correct it or opt out."""
 
-import logging
 import os
 import threading
-from collections import deque
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Self
 
 from voicenet_edge.audio.level import SILENT_DB
-from voicenet_edge.drift import DriftMonitor
 from voicenet_edge.errors import DataError, UsageError
 from voicenet_edge.kiosk.counts import Counts
 from voicenet_edge.kiosk.pauses import Pauses
+from voicenet_edge.kiosk.periods import UTTERANCE, VISIT
+from voicenet_edge.kiosk.watch import Watch
+from voicenet_edge.kiosk.zone import SPANS
 from voicenet_edge.live.listener import CLOSE_SECONDS, Listener
-from voicenet_edge.live.meter import Acoustics
 from voicenet_edge.net import VoiceNet
 from voicenet_edge.results import Event
 
 OPT_OUT_SECONDS = 300
-_TICK_SECONDS = 1
-
-_log = logging.getLogger("voicenet_edge")
+TICK_SECONDS = 1.0
+_LOST = (
+    "the microphone is unplugged or has stalled; check its cable and its power. "
+    "This clears within seconds of its return"
+)
+_CLOSED = "listening has stopped after a fault; read the log, and restart the server"
+_UNWRITTEN = "counts are waiting in memory: {}. This clears as soon as they have been written"
+_UNDATED = (
+    "the clock is unset or has jumped, so counts are waiting for a date; set the clock. "
+    "This clears within an hour of that, or on the next day if this one has been published"
+)
 
 
 class Kiosk:
@@ -29,7 +37,7 @@ class Kiosk:
 
     That is the level, and the state `muted`, which a noise gate leaves at every voice. The caller
     keeps `counts`, and closes it after the kiosk. With `pauses_file`, a pause and an opt-out
-    outlive the process.
+    outlive the process. A counts-only kiosk always counts visits.
     """
 
     def __init__(
@@ -41,19 +49,20 @@ class Kiosk:
         visits: bool = False,
         pauses_file: str | os.PathLike[str] | None = None,
     ) -> None:
-        self.net, self.counts_only, self.visits = net, counts_only, visits
+        self.net, self.counts_only, self.visits = net, counts_only, visits or counts_only
         self.counts = counts or Counts(net.bundle)
-        self._monitor = DriftMonitor(net.bundle)
+        self.counts.unit, self.counts.is_listening = VISIT if self.visits else UTTERANCE, False
+        self._watch = Watch(net, counts_only)
         self._subscribers: list[Callable[[Event], None]] = []
         self._listener: Listener | None = None
         self._threads: list[threading.Thread] = []
         self._closed, self._lock = threading.Event(), threading.RLock()
         self._pauses = Pauses(None if pauses_file is None else Path(pauses_file))
         self.interruptions = 0  # how many opt-outs there have been
-        self._uncounted: deque[Event] = deque()
+        self._has_counted = threading.Event()
         self._speaker: object = None
         self._corrected: object = None
-        self._faults: dict[str, str] = {}
+        self._follow_counts()
 
     def subscribe(self, on_event: Callable[[Event], None]) -> None:
         """`on_event` runs on the kiosk's thread, and must return quickly."""
@@ -66,12 +75,12 @@ class Kiosk:
         if self._listener:
             raise UsageError("the kiosk has already been started")
         self._listener = self.net.listen(
-            device, on_final=self._observe, channel=channel, visits=self.visits
+            device, on_final=self._watch.observe, channel=channel, visits=self.visits
         )
         self._apply_pauses()
         self._threads = [
             threading.Thread(target=job, name="voicenet kiosk", daemon=True)
-            for job in (self._relay, self._keep_time)
+            for job in (self._relay, self._keep_time, self._keep_counts)
         ]
         for thread in self._threads:
             thread.start()
@@ -93,7 +102,9 @@ class Kiosk:
 
     @property
     def warnings(self) -> Mapping[str, str]:
-        return {**self._monitor.warnings, **self._faults}
+        fault = {"lost": _LOST, "closed": _CLOSED}.get(self.state)
+        is_sick = fault and not self._closed.is_set()
+        return {**self._watch.warnings, **({"microphone": str(fault)} if is_sick else {})}
 
     @property
     def opt_out_seconds(self) -> int:
@@ -119,7 +130,7 @@ class Kiosk:
         self._apply_pauses()
 
     def opt_out(self, seconds: float = OPT_OUT_SECONDS) -> None:
-        """Stops listening for a while. The open utterance is not counted, nor its visit kept."""
+        """Stops listening for a while. The open visit is forgotten, and not counted."""
         with self._lock:
             is_new = not self.opt_out_seconds
             self._pauses.opt_out(seconds)
@@ -127,7 +138,7 @@ class Kiosk:
             self.end_visit()
             self._apply_pauses()
         if is_new:
-            self._record(self.counts.add_feedback, "opted_out")
+            self._count_feedback("opted_out")
 
     def opt_in(self) -> None:
         self._pauses.opt_out(0)
@@ -145,15 +156,18 @@ class Kiosk:
             is_new, self._corrected = self._speaker != self._corrected, self._speaker
         if is_new:
             kind = "both" if gender and age else "gender" if gender else "age"
-            self._record(self.counts.add_feedback, f"corrected_{kind}")
+            self._count_feedback(f"corrected_{kind}")
 
     def close(self) -> None:
-        """Releases the microphone, after counting the open utterance."""
+        """Releases the microphone, after counting the open visit."""
         self._closed.set()
+        self._has_counted.set()
         if self._listener:
             self._listener.close()
         for thread in self._threads:
             thread.join(CLOSE_SECONDS)
+        self.counts.roll()
+        self.counts.is_listening = False
 
     def __enter__(self) -> Self:
         return self
@@ -167,38 +181,51 @@ class Kiosk:
                 (listener.pause if self.is_stopped else listener.resume)()
             try:
                 self._pauses.save()
-                self._faults.pop("pauses", None)
+                warning = None
             except DataError as error:
-                self._report("pauses", f"a restart would not keep a pause or an opt-out: {error}")
+                warning = (
+                    f"a restart would not keep a pause or an opt-out: {error}. "
+                    f"This clears when it can be written"
+                )
+            self._watch.set("pauses", warning)
 
-    def _observe(self, alone: Event, acoustics: Acoustics) -> None:
-        """Counts take each utterance's own answer: a pooled one would let it move many of them."""
-        self._monitor.observe(alone, acoustics)
-        if not self.opt_out_seconds:
-            self._uncounted.append(alone)
+    def _count_feedback(self, kind: str) -> None:
+        """Without waiting for the disk, whose delay would show that someone had spoken."""
+        self.counts.add_feedback(kind, wait=not self._listener)
+        self._has_counted.set()
 
     def _relay(self) -> None:
         for event in self._listener or ():
             if not self.opt_out_seconds:
                 self._speaker = event.speaker_key
+                self.counts.add(event, wait=False)
+                self._has_counted.set()
                 for on_event in self._subscribers:
                     on_event(event)
-            while self._uncounted:
-                self._record(self.counts.add, self._uncounted.popleft())
 
     def _keep_time(self) -> None:
-        while not self._closed.wait(_TICK_SECONDS):
+        while (listener := self._listener) and not self._closed.wait(TICK_SECONDS):
             self._apply_pauses()
-            self._record(self.counts.roll)
+            self._watch.tick(listener.state, listener.level_db)
 
-    def _record(self, write: Callable[..., None], *what: object) -> None:
-        """A full disk must not stop the kiosk, nor a visitor from opting out."""
-        try:
-            write(*what)
-        except DataError as error:
-            self._report("counts", f"some counts were lost: {error}")
+    def _keep_counts(self) -> None:
+        """The only one of the threads that waits for the file of counts."""
+        minute = None
+        while not self._closed.is_set():
+            # An opt-out's minutes count, or they would be published without noise. And any part
+            # of a minute does, so that a kiosk that pauses for its prompts has whole days.
+            is_open = self.state in ("listening", "muted", "opted_out")
+            self.counts.is_listening = is_open or self.counts.is_listening
+            self.counts.roll()
+            self._follow_counts()
+            if minute != (minute := time.monotonic() // 60):
+                self.counts.is_listening = is_open
+                for span in SPANS:
+                    for latest in self.counts.published(last=1, span=span):
+                        self._watch.follow(span, latest)
+            self._has_counted.wait(TICK_SECONDS)
+            self._has_counted.clear()
 
-    def _report(self, name: str, warning: str) -> None:
-        if name not in self._faults:
-            _log.error(warning)
-        self._faults[name] = warning
+    def _follow_counts(self) -> None:
+        self._watch.set("counts", self.counts.fault and _UNWRITTEN.format(self.counts.fault))
+        self._watch.set("clock", None if self.counts.is_dated else _UNDATED)

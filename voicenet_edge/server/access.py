@@ -2,24 +2,17 @@
 
 import hmac
 import ipaddress
+import time
 from collections.abc import Collection
 from urllib.parse import urlsplit
 
-from starlette.requests import HTTPConnection
-from starlette.responses import JSONResponse, RedirectResponse, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
-
 from voicenet_edge.errors import UsageError
 
-TOKEN_VARIABLE = "VOICENET_TOKEN"
+TOKEN_VARIABLE, SCREEN_TOKEN_VARIABLE = "VOICENET_TOKEN", "VOICENET_SCREEN_TOKEN"
+OPERATOR, SCREEN = "operator", "screen"
 _SHORTEST_TOKEN = 16
-_COOKIE = "voicenet_token"
+_OPERATOR_SECONDS = 30 * 86400  # a screen's session has no end: nobody is there to sign it in
 _LOOPBACK_NAMES = {"localhost", "127.0.0.1", "::1"}
-
-
-def refusal(status: int, cause: str, **headers: str) -> Response:
-    named = {name.replace("_", "-"): value for name, value in headers.items()}
-    return JSONResponse({"status": "error", "error": cause}, status, named)
 
 
 class Access:
@@ -31,58 +24,53 @@ class Access:
         hosts: Collection[str] = (),
         origins: Collection[str] = (),
         token: str | None = None,
+        screen_token: str | None = None,
     ) -> None:
         if token is None and not _is_loopback(address):
             raise UsageError(
                 f'"{address}" can be reached from other machines, so it needs a token: '
                 f"set {TOKEN_VARIABLE}, or pass --token-file"
             )
-        if token is not None and len(token) < _SHORTEST_TOKEN:
-            raise UsageError(f"the token needs at least {_SHORTEST_TOKEN} characters")
-        self.address, self.token = address, token
-        self.hosts = _LOOPBACK_NAMES | {address.lower(), *map(_host_name, hosts)}
+        given = {OPERATOR: token, SCREEN: screen_token}
+        self.tokens = {role: text for role, text in given.items() if text is not None}
+        if any(len(text) < _SHORTEST_TOKEN for text in self.tokens.values()):
+            raise UsageError(f"a token needs at least {_SHORTEST_TOKEN} characters")
+        if screen_token and token in (None, screen_token):
+            raise UsageError(f"the screen's token needs a different one in {TOKEN_VARIABLE}")
+        self.address = address
+        self._hosts = _LOOPBACK_NAMES | {address.lower(), *map(_host_name, hosts)}
         self.origins = [_origin(origin) for origin in origins]
 
+    def lists_host(self, host: str) -> bool:
+        return bool(host) and _host_name(host) in self._hosts
 
-class Guard:
-    """Any web page can send requests to loopback, under its own origin or by rebinding its name."""
+    def role_of_token(self, *given: str) -> str | None:
+        fitting = (role for role, own in self.tokens.items() if any(_same(own, g) for g in given))
+        return next(fitting, None)
 
-    def __init__(self, app: ASGIApp, access: Access) -> None:
-        self._app, self._access = app, access
+    def session(self, role: str, host: str) -> str:
+        """It is signed and not stored, so it outlives a restart, and ends when the token changes.
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        answer = None if scope["type"] == "lifespan" else self._check(HTTPConnection(scope))
-        await (answer or self._app)(scope, receive, send)
+        Browsers send a cookie to every port of a host, so it must not be the token.
+        """
+        return self._signed(role, host, round(time.time()) if role == OPERATOR else 0)
 
-    def _check(self, request: HTTPConnection) -> Response | None:
-        host, origin = request.headers.get("host", ""), request.headers.get("origin")
-        if not host or _host_name(host) not in self._access.hosts:
-            return refusal(400, f'the Host "{host}" is not listed; see --allow-host')
-        if origin not in (None, f"http://{host}", f"https://{host}", *self._access.origins):
-            return refusal(403, f'the origin "{origin}" is not listed; see --allow-origin')
-        if (
-            self._access.token is None or request.scope.get("method") == "OPTIONS"
-        ):  # a preflight carries none
-            return None
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        if self._fits(request.cookies.get(_COOKIE)) or (
-            scheme.lower() == "bearer" and self._fits(bearer)
-        ):
-            return None
-        if not self._fits(request.query_params.get("token")):
-            cause = 'the token is missing or wrong; send "Authorization: Bearer TOKEN"'
-            return refusal(401, cause, www_authenticate="Bearer")
-        if request.url.path not in ("/", "/operator", "/docs"):
-            return None
-        # A page's own requests need it too, and visitors should not see it in the address bar.
-        answer = RedirectResponse(request.url.path, 303)
-        answer.set_cookie(_COOKIE, self._access.token, httponly=True, samesite="strict")
-        return answer
+    def role_of_session(self, session: str, host: str) -> str | None:
+        began = session.partition(".")[0]
+        if began.isdecimal() and len(began) < 20:
+            for role in self.tokens:
+                is_fresh = role == SCREEN or abs(time.time() - int(began)) < _OPERATOR_SECONDS
+                if is_fresh and _same(self._signed(role, host, int(began)), session):
+                    return role
+        return None
 
-    def _fits(self, given: str | None) -> bool:
-        return bool(given) and hmac.compare_digest(
-            str(given).encode(), str(self._access.token).encode()
-        )
+    def _signed(self, role: str, host: str, began: int) -> str:
+        signature = hmac.digest(self.tokens[role].encode(), f"{began} {host}".encode(), "sha256")
+        return f"{began}.{signature.hex()}"
+
+
+def _same(own: str, given: str) -> bool:
+    return hmac.compare_digest(own.encode(), given.encode())
 
 
 def _is_loopback(address: str) -> bool:

@@ -1,5 +1,6 @@
 """The ASGI application: the routes and the pages, behind the guard."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 from starlette.applications import Starlette
@@ -10,10 +11,11 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route, WebSocketRoute
 
-from voicenet_edge.errors import DataError
 from voicenet_edge.kiosk import Kiosk
-from voicenet_edge.server.access import Access, Guard, refusal
+from voicenet_edge.server.access import Access
+from voicenet_edge.server.guard import Guard
 from voicenet_edge.server.openapi import describe
+from voicenet_edge.server.refusals import refusal
 from voicenet_edge.server.routes import Api
 from voicenet_edge.server.uploads import Limits
 
@@ -28,9 +30,12 @@ _TYPES = {
 
 
 def create_app(kiosk: Kiosk, access: Access, limits: Limits) -> Starlette:
-    api = Api(kiosk, limits)
+    api = Api(kiosk, limits, has_token=bool(access.tokens))
     ancestors = " ".join(["'self'", *access.origins])
-    policy = f"default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors {ancestors}"
+    policy = (  # Plotly writes its styles into the page
+        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; base-uri 'none'; "
+        f"frame-ancestors {ancestors}"
+    )
     cors = Middleware(
         CORSMiddleware,
         allow_origins=access.origins,
@@ -44,11 +49,19 @@ def create_app(kiosk: Kiosk, access: Access, limits: Limits) -> Starlette:
             WebSocketRoute("/v1/view", api.views.serve),
             Route("/openapi.json", lambda _: JSONResponse(describe(api.operations))),
             *(_page(file, policy) for file in PAGES.iterdir() if file.suffix in _TYPES),
+            _page(_chart_library(), policy),
         ],
         middleware=[cors, Middleware(Guard, access)],
-        exception_handlers={HTTPException: _refuse, DataError: _refuse},
+        exception_handlers={HTTPException: _refuse},
         lifespan=api.lifespan,
     )
+
+
+def _chart_library() -> Path:
+    """The script that Plotly's package carries. Its Python is never imported."""
+    if not ((spec := find_spec("plotly")) and spec.origin):
+        raise ModuleNotFoundError("No module named 'plotly'", name="plotly")
+    return Path(spec.origin).parent / "package_data" / "plotly.min.js"
 
 
 def _page(file: Path, policy: str) -> Route:
@@ -61,6 +74,5 @@ def _page(file: Path, policy: str) -> Route:
 
 
 async def _refuse(_: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException):
-        return refusal(error.status_code, error.detail, **(error.headers or {}))
-    return refusal(503, str(error))
+    assert isinstance(error, HTTPException)
+    return refusal(error.status_code, error.detail, **(error.headers or {}))

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -20,9 +20,16 @@ def _encode(data: Mapping[str, Any], name: str | None) -> bytes:
 
 
 class _Response(EventSourceResponse):
+    def __init__(self, messages: AsyncIterator[bytes], on_end: Callable[[], object]) -> None:
+        super().__init__(messages, sep="\n", send_timeout=_STALLED_SECONDS)
+        self._on_end = on_end
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        with suppress(SendTimeoutError):  # a stalled client is no fault of ours
-            await super().__call__(scope, receive, send)
+        try:
+            with suppress(SendTimeoutError):  # a stalled client is no fault of ours
+                await super().__call__(scope, receive, send)
+        finally:
+            self._on_end()
 
 
 class Broadcast:
@@ -44,16 +51,13 @@ class Broadcast:
 
     def response(self, status: Mapping[str, Any] | None) -> EventSourceResponse:
         """A new client's stream. With `status`, it gets that first, and the named messages."""
-        return _Response(self._messages(status), sep="\n", send_timeout=_STALLED_SECONDS)
-
-    async def _messages(self, status: Mapping[str, Any] | None) -> AsyncIterator[bytes]:
         queue: asyncio.Queue[bytes] = asyncio.Queue(_BACKLOG)
-        self._wants_named[queue] = status is not None
-        try:
-            yield ServerSentEvent(retry=_RETRY_MILLISECONDS, sep="\n").encode()
-            if status:
-                yield _encode(status, "status")
-            while queue in self._wants_named:
-                yield await queue.get()
-        finally:
-            self._wants_named.pop(queue, None)
+        self._wants_named[queue] = status is not None  # at once, or a burst would pass the limit
+        queue.put_nowait(ServerSentEvent(retry=_RETRY_MILLISECONDS, sep="\n").encode())
+        if status:
+            queue.put_nowait(_encode(status, "status"))
+        return _Response(self._messages(queue), lambda: self._wants_named.pop(queue, None))
+
+    async def _messages(self, queue: asyncio.Queue[bytes]) -> AsyncIterator[bytes]:
+        while queue in self._wants_named:
+            yield await queue.get()

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from voicenet_edge.kiosk import Hour
+from voicenet_edge.kiosk import Period
 from voicenet_edge.server.display import Shown
 from voicenet_edge.server.uploads import Limits
 
@@ -15,6 +15,7 @@ class Status:
 
     state: str
     level_db: int
+    paused: bool  # by the operator, even during an opt-out
     opt_out_seconds: int
     warnings: Mapping[str, str]
 
@@ -43,18 +44,23 @@ class Health:
 
 @dataclass(frozen=True)
 class Stats:
-    """An epsilon is null where there is no noise."""
+    """The first four are the present settings. Each period has its own unit, epsilon and noise.
+
+    An epsilon is null where there is no noise.
+    """
 
     unit: str
     epsilon: float | None
     count_deviation: float
     expiry_days: float
-    hours: Sequence[Hour]
+    hours: Sequence[Period]
+    days: Sequence[Period]
 
 
 @dataclass(frozen=True)
 class Settings:
     counts_only: bool
+    has_token: bool
     labels: Mapping[str, Sequence[str]]
     age_starts: Sequence[int]
     priors: Mapping[str, Mapping[str, float]]

@@ -1,12 +1,13 @@
-"""Prometheus metrics. None moves with an utterance, which a running total would give away."""
+"""Prometheus metrics. None moves with a visit, which a running total would give away."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from prometheus_client.core import GaugeMetricFamily
 
-from voicenet_edge.drift import SIGNALS
-from voicenet_edge.kiosk import Kiosk
+from voicenet_edge.kiosk import Kiosk, watch
+from voicenet_edge.kiosk.noise import GROUPS
+from voicenet_edge.kiosk.zone import SPANS
 
 _STATES = ("listening", "paused", "opted_out", "muted", "lost", "off", "closed")
 
@@ -24,17 +25,17 @@ class Metrics:
         yield GaugeMetricFamily("voicenet_epsilon", "Of the counts", kiosk.counts.epsilon)
         for label, meaning, names, raised in (
             ("state", "1 for the microphone's state", _STATES, [kiosk.state]),
-            ("warning", "1 while it is raised", (*SIGNALS, "counts", "pauses"), kiosk.warnings),
+            ("warning", "1 while it is raised", watch.NAMES, kiosk.warnings),
         ):
             flags = GaugeMetricFamily(f"voicenet_{label}", meaning, labels=[label])
             for name in names:
                 flags.add_metric([name], name in raised)
             yield flags
-        counts = GaugeMetricFamily(
-            "voicenet_last_hour", "Noised counts of the last closed hour", labels=["group", "label"]
-        )
-        for hour in kiosk.counts.published(last=1):
-            for group in ("gender", "age", "feedback"):
-                for label, count in getattr(hour, group).items():
-                    counts.add_metric([group, label], count)
-        yield counts
+        for span in SPANS:
+            meaning = f"Noised counts of the last closed {span}"
+            counts = GaugeMetricFamily(f"voicenet_last_{span}", meaning, labels=["group", "label"])
+            for period in kiosk.counts.published(last=1, span=span):
+                for group in GROUPS:
+                    for label, count in getattr(period, group).items():
+                        counts.add_metric([group, label], count)
+            yield counts

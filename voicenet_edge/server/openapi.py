@@ -13,6 +13,7 @@ from voicenet_edge.server.messages import Error, View
 _ABOUT = (
     "The perceived gender and age group of a voice. Any route answers 400 for a Host name and 403 "
     "for an origin that is not listed, and 401 without the token, if the server has one. "
+    "The screen's token gets 403 from the routes that are the operator's. "
     "The WebSocket /v1/stream?rate=48000&channels=1 takes 16-bit PCM and sends each Event, and the "
     "WebSocket /v1/view sends a View."
 )

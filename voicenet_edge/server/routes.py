@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import math
 import re
 import secrets
 from collections.abc import AsyncIterator, Callable
@@ -22,7 +21,8 @@ from voicenet_edge.results import Event, Result
 from voicenet_edge.server import systemd
 from voicenet_edge.server.broadcast import Broadcast
 from voicenet_edge.server.display import Display
-from voicenet_edge.server.messages import Correction, Health, Settings, Stats, Status, View
+from voicenet_edge.server.figures import Figures
+from voicenet_edge.server.messages import Correction, Health, Settings, Status, View
 from voicenet_edge.server.metrics import Metrics
 from voicenet_edge.server.openapi import Operation
 from voicenet_edge.server.sockets import Streams, Views
@@ -35,8 +35,8 @@ _SICK = ("lost", "closed")
 
 
 class Api:
-    def __init__(self, kiosk: Kiosk, limits: Limits) -> None:
-        self._kiosk, self._limits = kiosk, limits
+    def __init__(self, kiosk: Kiosk, limits: Limits, has_token: bool) -> None:
+        self._kiosk, self._limits, self._has_token = kiosk, limits, has_token
         self._uploads, self._broadcast = Uploads(kiosk.net, limits), Broadcast()
         self._display, self._run = Display(kiosk.net.thresholds["gender"]), secrets.token_hex(8)
         self.views, self.streams = Views(self._view, limits), Streams(kiosk, limits)
@@ -71,7 +71,7 @@ class Api:
                 {429: "Too many clients"},
                 query={"status": ("boolean", "also send messages named status and correction")},
             ),
-            Operation("GET", "/v1/stats", self._stats, {200: ("The hours, oldest first", Stats)}),
+            *Figures(kiosk.counts).operations,
             Operation("GET", "/v1/settings", self._settings, {200: ("The settings", Settings)}),
             Operation(
                 "POST",
@@ -154,8 +154,9 @@ class Api:
 
     def _status(self) -> dict[str, Any]:
         kiosk = self._kiosk
+        level = round(kiosk.level_db)
         return vars(
-            Status(kiosk.state, round(kiosk.level_db), kiosk.opt_out_seconds, kiosk.warnings)
+            Status(kiosk.state, level, kiosk.is_paused, kiosk.opt_out_seconds, kiosk.warnings)
         )
 
     async def _classify(self, request: Request) -> Response:
@@ -174,19 +175,12 @@ class Api:
         wants_status = request.query_params.get("status", "0").lower() not in ("0", "false")
         return self._broadcast.response(self._status() if wants_status else None)
 
-    def _stats(self, _: Request) -> Response:
-        """Noised counts of utterances for each closed hour. They can be negative."""
-        counts = self._kiosk.counts
-        epsilon = counts.epsilon if counts.epsilon < math.inf else None
-        hours = counts.published()
-        stats = Stats("utterance", epsilon, round(counts.deviation, 1), counts.expiry_days, hours)
-        return JSONResponse({**vars(stats), "hours": [hour.to_dict() for hour in hours]})
-
     async def _settings(self, _: Request) -> Response:
         """The model's labels, and the site's settings and limits."""
         net = self._kiosk.net
         settings = Settings(
             counts_only=self._kiosk.counts_only,
+            has_token=self._has_token,
             labels=self._labels,
             age_starts=net.bundle.ages.starts,
             priors=net.priors,
@@ -220,7 +214,7 @@ class Api:
         return Response(status_code=204)
 
     def _opt_out(self, request: Request) -> Response:
-        """A visitor stops the listening for five minutes. The open utterance is not counted."""
+        """A visitor stops the listening for five minutes. The open visit is not counted."""
         text = request.query_params.get("seconds", str(OPT_OUT_SECONDS))
         if not re.fullmatch(r"[1-9]\d{,5}", text, re.ASCII):
             raise HTTPException(422, "seconds must be a whole number over 0")
@@ -236,7 +230,7 @@ class Api:
         return Operation("POST", path, endpoint, {200: ("The status afterwards", Status)})
 
     async def _health(self, _: Request) -> Response:
-        """The microphone's state, and any warnings of drift."""
+        """The microphone's state, and any warnings."""
         kiosk = self._kiosk
         is_sick, is_out = (state := kiosk.state) in _SICK, bool(kiosk.opt_out_seconds)
         health = Health(

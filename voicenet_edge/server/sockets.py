@@ -13,7 +13,7 @@ from voicenet_edge.errors import AudioError, UsageError
 from voicenet_edge.kiosk import Kiosk
 from voicenet_edge.live.stream import Stream
 from voicenet_edge.results import Event
-from voicenet_edge.server.access import refusal
+from voicenet_edge.server.refusals import refusal
 from voicenet_edge.server.uploads import Limits
 
 MAX_FRAME_BYTES = 1 << 20

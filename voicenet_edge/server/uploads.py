@@ -56,11 +56,21 @@ class Uploads:
         self.running += 1
         try:
             body = await read_body(request, limits.upload_megabytes, limits.arrival_seconds)
-            return await asyncio.to_thread(
-                self._net.classify, body, max_seconds=limits.audio_seconds
-            )
+            # After the body, the only message is that the client has gone.
+            gone = asyncio.ensure_future(request.receive())
+            try:
+                return await asyncio.to_thread(
+                    self._net.classify,
+                    body,
+                    max_seconds=limits.audio_seconds,
+                    is_cancelled=gone.done,
+                )
+            finally:
+                gone.cancel()  # which also ends the thread when the server stops
         except AudioError as error:
             status = 413 if isinstance(error, TooLongError) else 422
             raise HTTPException(status, str(error)) from None
+        except asyncio.CancelledError:
+            raise HTTPException(503, "the server is stopping") from None
         finally:
             self.running -= 1

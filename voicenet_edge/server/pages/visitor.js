@@ -1,4 +1,4 @@
-import { $, element, follow, post, say, words } from "./shared.js";
+import { $, ageGroup, element, follow, post, say, words } from "./shared.js";
 
 const OPT_OUT_MS = 300_000;
 const FORM_MS = 20_000; // untouched, before the next visitor could find it open
@@ -27,14 +27,10 @@ let wish = JSON.parse(sessionStorage.getItem("opt-out")); // { until, run that h
 let editing = null; // the estimate that the form corrects
 let outcome = "";
 let isSending = false;
+let isSignedOut = false;
 let formTimer, outcomeTimer;
 
-function name(head, label) {
-  if (head === "gender") return words(label);
-  const [start, next] = view.age_starts.slice(view.labels.age.indexOf(label));
-  const years = next === undefined ? `${start}+` : start ? `${start}–${next - 1}` : `under ${next}`;
-  return `${words(label)} (${years})`;
-}
+const name = (head, label) => (head === "gender" ? words(label) : ageGroup(label, view));
 
 function inWords(head, { label, confidence, reason, years }) {
   if (years) return [`${years[1]} to ${years[2]}`, `About ${years[0]}${label ? `, ${label}` : ""}`];
@@ -43,6 +39,7 @@ function inWords(head, { label, confidence, reason, years }) {
 }
 
 function stateInWords() {
+  if (isSignedOut) return ["Signed out", "The device may still be listening. Please ask a member of staff to reload this page and sign in."];
   if (!view) return ["No connection", "This screen cannot tell whether the device is listening."];
   if (view.state === "opted_out") {
     return ["Not listening", `Listening starts again in ${Math.ceil(view.opt_out_seconds / 60)} min, or when you ask.`];
@@ -147,9 +144,9 @@ form.onsubmit = async (event) => {
   tell({ 204: "", 409: "That estimate has already gone, so nothing was changed." }[status] ?? "The correction did not arrive.");
 };
 
-follow((next) => {
+follow((next, signedOut) => {
   const was = view;
-  view = next;
+  [view, isSignedOut] = [next, signedOut];
   if (view && was?.run === view.run && was.opt_out_seconds && !view.opt_out_seconds) setWish(null); // ended elsewhere
   else if (view?.opt_out_seconds && wish?.run !== view.run) setWish({ until: Date.now() + 1000 * view.opt_out_seconds, run: view.run });
   if (view) sendWish();
