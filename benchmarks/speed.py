@@ -1,4 +1,4 @@
-"""Our speed beside the baseline and other tools, on one thread: python benchmarks/speed.py"""
+"""Our speed beside other tools and from the shell, on one thread: python benchmarks/speed.py"""
 
 import argparse
 import json
@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import timing  # isort: skip
-import librosa
 import numpy as np
 import soundfile
+from formats import baseline
 
 from voicenet_edge import VoiceNet
 from voicenet_edge.audio.clip import read_clip
@@ -23,18 +23,6 @@ from voicenet_edge.model.backends import BACKENDS
 
 RATE = 16000
 Jobs = dict[str, Callable[[Any], object]]
-
-
-def baseline(path: Path) -> Any:
-    """Reading and MFCCs alone. The two fastest peers, gender only, take 1.6 times as long."""
-    samples, rate = soundfile.read(path, dtype="float32")
-    return librosa.feature.mfcc(
-        y=samples, sr=rate, n_mfcc=40, n_fft=512, win_length=400, hop_length=160
-    )
-
-
-def ours() -> Jobs:
-    return {backend: VoiceNet(backend=backend).classify for backend in BACKENDS}
 
 
 def show(title: str, seconds: dict[str, float], audio_seconds: float, against: str) -> None:
@@ -62,11 +50,6 @@ def write_clips(folder: Path, data: Path | None) -> list[Path]:
 
 def length(paths: list[Path]) -> float:
     return float(sum(soundfile.info(path).duration for path in paths))
-
-
-def files(paths: list[Path], _: argparse.Namespace) -> None:
-    times = timing.interleaved({"baseline": baseline, **ours()}, paths, 21)
-    show("WAV file to result", times, length(paths), "baseline")
 
 
 def peers(paths: list[Path], args: argparse.Namespace) -> None:
@@ -142,7 +125,7 @@ def shell(paths: list[Path], _: argparse.Namespace) -> None:
         print(f"  {backend:<22}{taken:6.0f} ms{taken / bare:9.2f} times that")
 
 
-def formats(paths: list[Path], _: argparse.Namespace) -> None:
+def sizes(paths: list[Path], _: argparse.Namespace) -> None:
     net = VoiceNet()
     print("\nFormats: CPU ms through Python / wall ms from the shell, for 0.5 s, 5 s and an hour")
     for name, kind, codec, rate, channels in (
@@ -165,9 +148,7 @@ def formats(paths: list[Path], _: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts: dict[str, Any] = {
-        part.__name__: part for part in (files, streaming, shell, formats, peers)
-    }
+    parts: dict[str, Any] = {part.__name__: part for part in (streaming, shell, sizes, peers)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--data", type=Path, help="a manifest of real speech to time instead")

@@ -6,7 +6,6 @@ import pytest
 import soundfile
 from hypothesis import settings
 from media import LOGIC_MODEL, RATE
-from serving import chromium
 from virtual_microphone import VirtualMicrophone
 
 from voicenet_edge import VoiceNet
@@ -82,6 +81,8 @@ def microphone(needs, monkeypatch):
 
 @pytest.fixture(scope="module")
 def browser(needs):
+    from serving import chromium  # the checks of other environments have no Playwright
+
     needs("chromium")
     with chromium() as running:
         yield running

@@ -12,6 +12,7 @@ import pytest
 from media import RATE, VOICENET, encoded, json_lines, silence, with_model
 
 from voicenet_edge import AudioError
+from voicenet_edge.features import mel
 from voicenet_edge.samples import WOMAN
 
 # A network socket, or any call that creates or changes a file.
@@ -82,8 +83,9 @@ def test_listening_opens_no_socket_and_writes_no_file(traced, microphone, woman,
 
 
 def held_arrays(stream):
-    """Every array that the stream reaches, less the model's own."""
-    found, seen, waiting = [], {id(stream._decider), id(stream._decider.networks)}, [stream]
+    """Every array that the stream reaches, less the model's and the filter bank's own."""
+    constants = stream._decider, stream._decider.networks, mel.analysis(RATE)
+    found, seen, waiting = [], set(map(id, constants)), [stream]
     while waiting:
         item = waiting.pop()
         if id(item) not in seen and not isinstance(item, type | types.ModuleType):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from media import RATE, assert_same_answer, silence
 
 from voicenet_edge import AudioError, UsageError
+from voicenet_edge.live.stillness import Stillness
 from voicenet_edge.samples import WOMAN
 
 
@@ -141,3 +142,18 @@ def test_tensors_and_audio_dictionaries(net, woman):
             assert stream.feed(chunk)[-1].gender.label == "female"
     with pytest.raises(AudioError, match="sampling_rate is 16000"):
         net.stream(8000).feed(dictionary)
+
+
+@pytest.mark.parametrize("room", [0, 1e-3, 3e-2])
+def test_a_still_room_is_skipped_and_the_voice_after_it_is_not(first, woman, room, monkeypatch):
+    samples = np.r_[silence(60), woman[: 2 * RATE], silence(1)]
+    samples += np.random.default_rng(0).normal(0, room, len(samples))
+    networks, runs = first.heads.networks, []
+    encode = networks.encode
+    monkeypatch.setattr(networks, "encode", lambda *given: runs.append(1) or encode(*given))
+    (final,) = finals(events_of(first, samples))
+    assert len(runs) < 60  # of 315 blocks
+    monkeypatch.setattr(Stillness, "holds", lambda *_: False)
+    (wanted,) = finals(events_of(first, samples))
+    assert_same_answer(final, wanted)
+    assert (final.start, final.end) == pytest.approx((wanted.start, wanted.end), abs=0.05)

@@ -124,7 +124,7 @@ class VoiceNet:
             return self._reference.classify(source)
         decider = self._edge
         if source.is_split:
-            each = pool_each_channel(framed(source), decider.networks, decider.tuning)
+            each = pool_each_channel(framed(source, apart=True), decider.networks, decider.tuning)
             return [
                 result_of(recording, decider, Origin(source.name, number), source.warnings)
                 for number, recording in enumerate(each, 1)

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import BinaryIO
 
-import soundfile
-
 from voicenet_edge.audio import container, pcm, wav
 from voicenet_edge.audio.chunks import Chunk, Request
 from voicenet_edge.audio.ffmpeg import decode_with_ffmpeg
@@ -90,6 +88,8 @@ def _from_file(reader: Reader, file: BinaryIO, request: Request) -> Iterator[Chu
     first, seconds = Part(reader, own_bytes, markers), 0.0
     facts = first.finish() == size and (head, first.tail, size)
     if facts and container.counts_all_its_sound(*facts) and not container.is_cut_short(*facts):
+        import soundfile  # slow to import, and 16-bit WAV does not need it
+
         with suppress(soundfile.SoundFileError):  # FFmpeg knows more codecs, and gets past damage
             for chunk in _decode_with_soundfile(_Nameless(file), request):
                 seconds += len(chunk.samples) / chunk.rate
@@ -140,6 +140,8 @@ def _check_head(head: bytes) -> None:
 
 
 def _decode_with_soundfile(file: "_Nameless", request: Request) -> Iterator[Chunk]:
+    import soundfile
+
     with soundfile.SoundFile(file) as sound:
         rate, left = pcm.check_format(sound.samplerate, sound.channels), sound.frames
         if left >= _UNKNOWN_LENGTH or sound.channels > 2 or request.track:

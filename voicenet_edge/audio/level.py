@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from voicenet_edge.audio.pcm import Floats
 
 SILENT_DB = -120.0
@@ -14,8 +16,12 @@ def decibels(power: float) -> float:
 
 def level_db(samples: Floats) -> float:
     """Decibels under full scale, for samples shaped (frames, channels), leaving out DC."""
-    return decibels(max(float(channel.var()) for channel in samples.T) if len(samples) else 0)
+    powers = [0.0]
+    for channel in samples.T if len(samples) else ():
+        steady = channel - np.add.reduce(channel) / len(channel)
+        powers.append(float(steady @ steady) / len(channel))
+    return decibels(max(powers))
 
 
 def clipped_share(samples: Floats) -> float:
-    return float((abs(samples) >= 0.999).mean())
+    return np.count_nonzero(abs(samples) >= 0.999) / samples.size

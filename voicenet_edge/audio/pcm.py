@@ -1,7 +1,7 @@
 """Samples in any of the forms that callers hold them, and the limits on what we accept."""
 
 import numbers
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,15 @@ from voicenet_edge.errors import AudioError, TooLongError, UsageError
 
 Floats = NDArray[np.float32]
 
-SAMPLE_RATE = 16_000  # at which everything is analysed
+SAMPLE_RATE = 16_000  # at which the features are defined
 MIN_RATE, MAX_RATE = 4_000, 768_000
 MAX_CHANNELS = 256
 MAX_HOURS = 168  # of one file or array; a stream has no limit
 CHUNK_SAMPLES = 1 << 17  # over all channels: bounds the memory that one piece of work takes
 
 _USUAL_CHANNELS = 8
+# By the bytes of a sample. No PCM is 64 bits wide: that is what Python's integers become.
+_UNITS = {size: np.array(2.0 ** (1 - 8 * min(size, 4)), np.float32) for size in (1, 2, 4, 8)}
 _MAX_AMPLITUDE = 1e12  # beyond any PCM scale, and its square still fits a float32
 
 
@@ -120,19 +122,27 @@ class Layout:
     def __init__(self, sample_rate: int, channels: int | None, channel: int | None) -> None:
         self._sample_rate, self._channels, self._channel = sample_rate, channels, channel
         self._channels_first = False
+        self._usual: object = None  # the last chunk's shape and type, if it needed no change
         self._part_of_a_frame = b""
         if channels:
             one_channel(np.empty((0, channels)), channel)
 
     def frames(self, chunk: Any) -> NDArray[Any]:
         """A chunk that is refused changes nothing."""
-        chunk = unwrapped(chunk, self._sample_rate)[0]
-        if is_bytes(chunk):
-            return self._from_bytes(self._part_of_a_frame + bytes(chunk))
+        if type(chunk) is np.ndarray and (chunk.shape, chunk.dtype) == self._usual:
+            check_values(chunk)
+            return chunk if chunk.ndim == 2 else chunk[:, None]
+        if not isinstance(chunk, np.ndarray):
+            chunk = unwrapped(chunk, self._sample_rate)[0]
+            if is_bytes(chunk):
+                return self._from_bytes(self._part_of_a_frame + bytes(chunk))
         if not (samples := as_array(chunk)).size:
             return np.empty((0, 1), np.float32)
         check_values(samples)
-        return self._frames_first(samples)
+        frames = self._frames_first(samples)
+        is_as_given = frames.size == samples.size and not self._channels_first
+        self._usual = (samples.shape, samples.dtype) if is_as_given else None
+        return frames
 
     def clear(self) -> None:
         self._part_of_a_frame = b""
@@ -165,9 +175,11 @@ class Layout:
         return chosen
 
 
-def split(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
+def split(array: NDArray[Any]) -> Iterable[NDArray[Any]]:
     """Views of a (frames, channels) array, each small enough to work on at once."""
     frames = CHUNK_SAMPLES // array.shape[1]
+    if 0 < len(array) <= frames:
+        return (array,)
     return (array[start : start + frames] for start in range(0, len(array), frames))
 
 
@@ -185,10 +197,8 @@ def to_float(array: NDArray[Any]) -> Floats:
     """Integer PCM goes to unit scale. Floats keep theirs, since results do not depend on gain."""
     if array.dtype.kind == "f":
         return array.astype(np.float32, copy=False)
-    # No PCM is 64 bits wide: that is what Python's integers become.
-    full_scale = 2.0 ** (8 * min(array.itemsize, 4) - 1)
     scaled = array.astype(np.float32)
-    scaled *= 1 / full_scale
+    scaled *= _UNITS[array.itemsize]
     if array.dtype.kind == "u":
         scaled -= 1
     return scaled

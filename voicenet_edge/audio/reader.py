@@ -25,6 +25,12 @@ class Reader:
 
     def read(self, size: int, until: Markers = ()) -> bytes:
         """Nothing at the end, or where one of the markers starts."""
+        if not (until or self._ahead) and size <= 4 * BLOCK_BYTES:  # it need not be copied
+            data: bytes = self._file.read(size) or b""
+            if self._eager or len(data) in (0, size):
+                self.position += len(data)
+                return data
+            self._ahead += data
         margin = _LONGEST_MARKER * bool(until)
         has_more = self._fill((1 if self._eager else size) + margin, size + margin)
         size = min(size, len(self._ahead) - margin * has_more)

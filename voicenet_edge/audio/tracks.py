@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import soxr
 from numpy.typing import NDArray
 
 from voicenet_edge.audio import pcm
@@ -14,7 +13,7 @@ from voicenet_edge.audio.chunks import Chunk, Request
 from voicenet_edge.results import DAMAGED
 
 if TYPE_CHECKING:
-    from av import AudioFrame
+    from av import AudioFifo, AudioFrame
 
 _JITTER_SECONDS = 0.1  # timestamps may stray so far from the count of samples
 _FILLED_SECONDS = 1  # a shorter gap is heard as silence, so that lost packets do not end a turn
@@ -39,67 +38,78 @@ class Track:
         self._is_alone, self._request = is_alone, request
         self.end = self._start = 0.0
         self._jumped: AudioFrame | None = None
-        self._form: tuple[int, int, str] | None = None
-        self._planes: list[bytearray] = []
-        self._room = self._width = 0
-        self._centre: int | None = None
+        self._fifo: AudioFifo | None = None
+        self._rate = self._room = 0
 
-    def add(self, frame: "AudioFrame") -> Iterator[Piece]:
+    def add(self, frame: "AudioFrame") -> Sequence[Piece]:
         """A jump in time counts once the next frame bears it out: one stamp can be damaged."""
+        pieces: list[Piece] = []
         if jumped := self._jumped:
             self._jumped, jump = None, self._jump(jumped)
             if (
                 abs(self._jump(frame) - jump - jumped.samples / jumped.sample_rate)
                 < _JITTER_SECONDS
             ):
-                yield from self._cut()
+                self._cut(pieces)
                 if 0 < jump <= self._longest_gap:
                     self.end += jump
                 else:  # the clock was set anew, and a player goes straight on
                     self._origin += jump
-            yield from self._append(jumped)
-        if abs(self._jump(frame)) > _JITTER_SECONDS:
-            self._jumped = frame
+            self._append(jumped, pieces)
+        if -_JITTER_SECONDS <= self._jump(frame) <= _JITTER_SECONDS:
+            self._append(frame, pieces)
         else:
-            yield from self._append(frame)
+            self._jumped = frame
+        return pieces
 
-    def flush(self) -> Iterator[Piece]:
+    def flush(self) -> Sequence[Piece]:
+        pieces: list[Piece] = []
         if self._jumped:
-            yield from self._append(self._jumped)
-        yield from self._cut()
+            self._append(self._jumped, pieces)
+        self._cut(pieces)
+        return pieces
 
     def _jump(self, frame: "AudioFrame") -> float:
         return 0 if (time := frame.time) is None else time - self._origin - self.end
 
-    def _append(self, frame: "AudioFrame") -> Iterator[Piece]:
-        rate, channels, layout = frame.sample_rate, frame.layout.nb_channels, frame.format
-        if (rate, channels, layout.name) != self._form or self._room <= 0:
-            pcm.check_format(rate, channels)
-            yield from self._cut()
-            self._form, self._start = (rate, channels, layout.name), self.end
-            self._planes = [bytearray() for _ in range(channels if layout.is_planar else 1)]
-            self._width = layout.bytes * channels // len(self._planes)
-            self._room = min(
-                pcm.CHUNK_SAMPLES // channels, pcm.CHUNK_SAMPLES if self._is_alone else rate
-            )
-            names = [channel.name for channel in frame.layout.channels] if channels > 2 else []
-            self._centre = names.index("FC") if "FC" in names else None
-        for plane, padded in zip(self._planes, frame.planes, strict=True):
-            plane += memoryview(padded)[: frame.samples * self._width]
-        self._room -= frame.samples
-        self.end += frame.samples / rate
+    def _append(self, frame: "AudioFrame", pieces: list[Piece]) -> None:
+        frame.pts = None  # or the queue would refuse the least jitter
+        try:
+            if not (self._room > 0 and self._fifo):
+                raise ValueError
+            self._fifo.write(frame)
+        except ValueError:  # which is also how it refuses a frame of another format
+            self._cut(pieces)
+            self._begin(frame)
+        self._room -= (samples := frame.samples)
+        self.end += samples / self._rate
 
-    def _cut(self) -> Iterator[Piece]:
-        if self._form:
-            (rate, channels, name), self._form = self._form, None
-            columns = [
-                np.frombuffer(plane, _DTYPES[name.removesuffix("p")]) for plane in self._planes
-            ]
-            samples = np.stack(columns, axis=1).reshape(-1, channels)
-            samples = (samples >> 32).astype(np.int32) if name.startswith("s64") else samples
-            yield Piece(
-                self._number, self._start, rate, self._request.balanced(samples, self._centre)
-            )
+    def _begin(self, frame: "AudioFrame") -> None:
+        import av
+
+        rate, channels = frame.sample_rate, frame.layout.nb_channels
+        self._rate, self._start = pcm.check_format(rate, channels), self.end
+        self._room = min(
+            pcm.CHUNK_SAMPLES // channels, pcm.CHUNK_SAMPLES if self._is_alone else rate
+        )
+        self._fifo = av.AudioFifo()
+        self._fifo.write(frame)
+
+    def _cut(self, pieces: list[Piece]) -> None:
+        frame, self._fifo = self._fifo and self._fifo.read(), None
+        if not frame:
+            return
+        channels, name = frame.layout.nb_channels, frame.format.name
+        kind, count = _DTYPES[name.removesuffix("p")], frame.samples
+        planes: Any = frame.planes
+        if frame.format.is_planar:
+            samples = np.stack([np.frombuffer(plane, kind, count) for plane in planes]).T
+        else:
+            samples = np.frombuffer(planes[0], kind, count * channels).reshape(-1, channels)
+        samples = (samples >> 32).astype(np.int32) if name.startswith("s64") else samples
+        names = [channel.name for channel in frame.layout.channels] if channels > 2 else []
+        samples = self._request.balanced(samples, names.index("FC") if "FC" in names else None)
+        pieces.append(Piece(self._number, self._start, self._rate, samples))
 
 
 def in_time(pieces: Iterable[Piece]) -> Iterator[Chunk]:
@@ -148,6 +158,8 @@ def side_by_side(
         if samples.shape[1] != widths[track]:
             samples = samples[:, [samples.var(0).argmax()]]
         if own_rate != rate:
+            import soxr
+
             samples = soxr.resample(np.ascontiguousarray(samples), own_rate, rate)
         first = round(seconds * rate)
         ends[track] = first + len(samples)

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import soundfile
 from numpy.typing import NDArray
 
 from voicenet_edge.audio import container, pcm
@@ -52,6 +51,8 @@ class Format:
     def samples(self, data: bytes) -> NDArray[Any]:
         if self.subtype == "PCM_16":  # NumPy is several times faster at it than libsndfile
             return np.frombuffer(data, f"{self.order}i2").reshape(-1, self.channels)
+        import soundfile  # slow to import
+
         raw = {"samplerate": self.rate, "channels": self.channels, "subtype": self.subtype}
         endian = "BIG" if self.order == ">" else "LITTLE"
         samples: NDArray[Any] = soundfile.read(

@@ -1,5 +1,7 @@
 """The `voicenet` command. Each subcommand imports what it needs only when it runs."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -12,6 +14,7 @@ from voicenet_edge.cli.terminal import notice
 from voicenet_edge.errors import BundleError, UsageError, VoiceNetError
 from voicenet_edge.privacy import disable_core_dumps
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # imports make about as many, and no garbage
 _EXTRAS = {
     "train": "train",
     "export": "train",
@@ -32,6 +35,8 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     disable_core_dumps()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # or leaving would search all of them once more
     args = parser().parse_args(argv)
     if args.command not in ("train", "export", "reproduce"):
         # BLAS threads would only cost start-up time and spin: our products are tiny.

@@ -30,6 +30,7 @@ BLOCK_SECONDS = BLOCK_SAMPLES / SAMPLE_RATE
 STEP_WIDTH = MEL_BANDS * FRAMES_PER_STEP
 
 _BLOCK_FRAMES = FRAMES_PER_STEP * STEPS_PER_BLOCK
+_USED_BINS = 257  # up to 8 kHz, at any rate
 _SILENT = 1e-24
 
 
@@ -56,30 +57,59 @@ def band_edges_hz() -> NDArray[np.float64]:
 
 
 @cache
-def mel_weights() -> Floats:
+def mel_weights(rate: int = SAMPLE_RATE, window: int = WINDOW_SAMPLES) -> Floats:
     """(bins, bands): triangles of unit area."""
-    edges, bins = band_edges_hz(), np.fft.rfftfreq(WINDOW_SAMPLES, 1 / SAMPLE_RATE)
-    bands = [
-        np.interp(bins, edges[band : band + 3], [0, 2 / (edges[band + 2] - edges[band]), 0])
-        for band in range(MEL_BANDS)
-    ]
-    return np.stack(bands, axis=1).astype(np.float32)
+    edges, bins = band_edges_hz(), np.arange(window // 2 + 1) * (rate / window)
+    rising, falling = (
+        (bins[:, None] - side) / (edges[1:-1] - side) for side in (edges[:-2], edges[2:])
+    )
+    triangles = np.maximum(np.minimum(rising, falling), 0) * 2 / (edges[2:] - edges[:-2])
+    return np.asarray(triangles, np.float32)
+
+
+class Analysis:
+    """The same frames and bands at a recording's own rate, which costs less than resampling it."""
+
+    def __init__(self, rate: int) -> None:
+        exact = WINDOW_SAMPLES * rate / SAMPLE_RATE
+        # The nearest length whose prime factors are those for which the FFT is fast.
+        near = (n for n in range(int(0.9 * exact), int(1.1 * exact)) if not pow(2310, 16, n))
+        size = min(near, key=lambda n: abs(n - exact))
+        self.hop = HOP_SAMPLES * rate // SAMPLE_RATE
+        self.overlap, self.block = size - self.hop, _BLOCK_FRAMES * self.hop
+        self.window = (np.hanning(size + 1)[:-1] * (WINDOW_SAMPLES / size) ** 0.5).astype("f4")
+        # (bins, bands, weights) for three runs of bands, leaving out the bins that they ignore.
+        weights, self._runs = mel_weights(rate, size), []
+        for bands in (slice(0, 48), slice(48, 64), slice(64, MEL_BANDS)):
+            used = np.flatnonzero(weights[:, bands].any(axis=1))
+            bins = slice(used[0], used[-1] + 1) if len(used) else slice(0, 0)
+            self._runs.append((bins, bands, weights[bins, bands].copy()))
+
+    def frames(self, audio: Floats, blocks: int) -> Floats:
+        """A view, as (channels, blocks, frames, samples), of `overlap` samples and then blocks."""
+        shape = len(audio), blocks, _BLOCK_FRAMES, len(self.window)
+        strides = audio.strides[0], 4 * self.block, 4 * self.hop, 4
+        return np.ndarray(shape, np.float32, audio, strides=strides)
+
+    def power(self, frames: Floats) -> Floats:
+        """(..., frames, bands) for the frames of whole blocks. It overwrites a copy of them."""
+        windowed = np.multiply(frames, self.window, out=frames if frames.flags.owndata else None)
+        # With a norm, NumPy keeps to single precision, which is much faster.
+        spectrum = np.fft.rfft(windowed, norm="ortho")[..., :_USED_BINS]
+        power = np.abs(spectrum).astype(np.float32, copy=False)
+        power *= power
+        # One product a block: BLAS then rounds alike however many blocks arrive together, and each
+        # product is too small for it to start threads.
+        mel = np.empty((*frames.shape[:-1], MEL_BANDS), np.float32)
+        for bins, bands, weights in self._runs:
+            np.matmul(power[..., bins], weights, out=mel[..., bands])
+        return mel
 
 
 @cache
-def _filterbank() -> list[tuple[slice, slice, Floats]]:
-    """(bins, bands, weights) for three runs of bands, leaving out the bins they ignore."""
-    weights, parts = mel_weights(), []
-    for part in (slice(0, 48), slice(48, 64), slice(64, MEL_BANDS)):
-        used = np.flatnonzero(weights[:, part].any(axis=1))
-        rows = slice(used[0], used[-1] + 1)
-        parts.append((rows, part, weights[rows, part].copy()))
-    return parts
-
-
-@cache
-def _window() -> Floats:
-    return np.hanning(WINDOW_SAMPLES + 1)[:-1].astype(np.float32)
+def analysis(rate: int = SAMPLE_RATE) -> Analysis:
+    """For a rate at which a hop is a whole number of samples."""
+    return Analysis(rate)
 
 
 def variance_weights(low_hz: float = 0, high_hz: float = SAMPLE_RATE) -> Floats:
@@ -101,18 +131,8 @@ def dct_basis() -> Floats:
 
 def mel_power(samples: Floats) -> Floats:
     """(frames, bands) for OVERLAP_SAMPLES of earlier audio followed by whole blocks."""
-    count = (len(samples) - OVERLAP_SAMPLES) // HOP_SAMPLES
-    frames = np.ndarray((count, WINDOW_SAMPLES), np.float32, samples, strides=(4 * HOP_SAMPLES, 4))
-    # With a norm, NumPy keeps to single precision, which is much faster.
-    power = np.abs(np.fft.rfft(frames * _window(), norm="ortho")).astype(np.float32, copy=False)
-    power *= power
-    # One product a block: BLAS then rounds alike however many blocks arrive together, and each
-    # product is too small for it to start threads.
-    blocks = power.reshape(-1, _BLOCK_FRAMES, power.shape[1])
-    mel = np.empty((len(blocks), _BLOCK_FRAMES, MEL_BANDS), np.float32)
-    for bins, bands, weights in _filterbank():
-        np.matmul(blocks[:, :, bins], weights, out=mel[:, :, bands])
-    return mel.reshape(count, MEL_BANDS)
+    blocks = (len(samples) - OVERLAP_SAMPLES) // BLOCK_SAMPLES
+    return analysis().power(analysis().frames(samples[None], blocks)).reshape(-1, MEL_BANDS)
 
 
 def standardise(samples: Floats) -> Floats:

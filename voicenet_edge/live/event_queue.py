@@ -18,8 +18,8 @@ class EventQueue:
         self._changed = threading.Condition()
 
     def put(self, events: list[Event]) -> None:
-        with self._changed:
-            for event in events:
+        for event in events:
+            with self._changed:
                 self._events.append(event)
                 if len(self._events) > CAPACITY:
                     partials = (old for old in self._events if old.event == "partial")

@@ -216,7 +216,8 @@ class _Worker(threading.Thread):
             )
         # Its last sample has only just been captured.
         heard = round(min(max(time.monotonic() - self.deaf_until, 0) * rate, len(samples)))
-        self._skip_to(chunk.start + Fraction(len(samples) - heard, rate))
+        deaf = len(samples) - heard
+        self._skip_to(chunk.start + Fraction(deaf, rate) if deaf else chunk.start)
         self.level_db = level_db(pcm.one_channel(samples, self._channel)) if heard else SILENT_DB
         if heard:
             self.queue.put(self._stream.feed(samples[-heard:]))

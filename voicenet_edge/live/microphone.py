@@ -1,6 +1,7 @@
 """One connection to a microphone, through the capture process."""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -105,7 +106,9 @@ class Microphone(_Process):
             if not (count := self._output.readinto(space)):
                 return None
             space = space[count:]
-        return np.nan_to_num(self._chunk, copy=False, posinf=1, neginf=-1)
+        if not math.isfinite(np.vdot(self._chunk, self._chunk)):
+            np.nan_to_num(self._chunk, copy=False, posinf=1, neginf=-1)
+        return self._chunk
 
     def close(self) -> None:
         super().close()

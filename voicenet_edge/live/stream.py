@@ -14,9 +14,9 @@ from voicenet_edge.errors import UsageError
 from voicenet_edge.features.framer import Framer, together
 from voicenet_edge.features.mel import FRAMES_PER_STEP, STEP_SAMPLES, STEPS_PER_BLOCK
 from voicenet_edge.live.meter import Acoustics, Meter
+from voicenet_edge.live.stillness import Stillness
 from voicenet_edge.live.visits import Visits
 from voicenet_edge.pipeline.decision import Decider, Tally
-from voicenet_edge.pipeline.pooling import Blocks
 from voicenet_edge.pipeline.speech import is_speech
 from voicenet_edge.pipeline.utterances import Utterance
 from voicenet_edge.results import Event, EventKind, Origin
@@ -52,6 +52,7 @@ class Stream:
         self._encoder, self._utterance = decider.encoder(), Utterance()
         is_metered = on_final or decider.min_level_db is not None
         self._meter, self._on_final = Meter(decider.min_level_db) if is_metered else None, on_final
+        self._stillness = Stillness()
         self._frames = self._next_partial = 0
         self._closed = False
 
@@ -63,14 +64,17 @@ class Stream:
         self._check_open()
         if not (samples := self._layout.frames(chunk)).size:
             return []
-        framer = self._framer = self._framer or Framer(self.sample_rate, samples.shape[1])
+        # For a block at a time, comparing the channels costs as much as it could save.
+        framer = self._framer = self._framer or Framer(self.sample_rate, samples.shape[1], True)
         events = []
         for part in pcm.split(samples):
             self._frames += len(part)
             floats = pcm.to_float(part)
             if self._meter:
                 self._meter.add_samples(floats, self.sample_rate)
-            events += self._advance(*framer.push(floats))
+            power, real_steps = framer.push(floats)
+            if real_steps:
+                events += self._advance(power, real_steps)
         return events
 
     def flush(self) -> list[Event]:
@@ -126,6 +130,7 @@ class Stream:
         if self._meter:
             self._meter.clear()
         self._layout.clear()
+        self._stillness.clear()
         self._encoder.forget()
         self._utterance.clear()
         self._utterance.blocks_seen = self._next_partial = 0
@@ -136,8 +141,15 @@ class Stream:
         events, utterance, power = [], self._utterance, together(by_channel)
         for step in range(0, real_steps, STEPS_PER_BLOCK):
             block = power[step * FRAMES_PER_STEP : (step + STEPS_PER_BLOCK) * FRAMES_PER_STEP]
-            for _ in utterance.follow(self._encode(block, real_steps - step)):
-                events += self._finish()
+            is_near = not self._meter or self._meter.admits(block, len(by_channel))
+            if self._stillness.holds(block) and not utterance.speech_steps:
+                utterance.blocks_seen += 1
+            else:
+                blocks = self._encoder.push(block, (real_steps - step) * is_near)
+                if self._meter:
+                    self._meter.add_speech(blocks.speech[0])
+                for _ in utterance.follow(blocks):
+                    events += self._finish()
             if (
                 utterance.has_just_grown
                 and utterance.blocks_seen >= self._next_partial
@@ -149,14 +161,6 @@ class Stream:
             events += self._leave_if_over()
         return events
 
-    def _encode(self, block: Floats, real_steps: int) -> Blocks:
-        if not (self._meter and self._framer):
-            return self._encoder.push(block, real_steps)
-        is_near = self._meter.admits(block, self._framer.channels)
-        blocks = self._encoder.push(block, real_steps * is_near)
-        self._meter.add_speech(blocks.speech[0])
-        return blocks
-
     def _is_speech(self) -> bool:
         utterance = self._utterance
         return bool(utterance.speech_steps) and is_speech(utterance.evidence, self._decider.tuning)
@@ -165,6 +169,7 @@ class Stream:
         events = []
         if self._is_speech():
             self._encoder.forget()
+            self._stillness.clear()
             events = self._events("final")
         if self._meter:
             self._meter.clear()

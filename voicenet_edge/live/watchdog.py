@@ -85,7 +85,7 @@ class WatchedMicrophone:
                     self._back_off()
                 return
             self._heard_at, self._retry_seconds = time.monotonic(), 0
-            if np.array_equal(samples[1:], samples[:-1]):
+            if samples[0, 0] == samples[-1, 0] and np.array_equal(samples[1:], samples[:-1]):
                 silent_here += len(samples) / rate
                 self._silent_seconds += len(samples) / rate
             else:

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from voicenet_edge.audio.pcm import Floats
-from voicenet_edge.features.framer import Frames
+from voicenet_edge.features.framer import Frames, gathered
 from voicenet_edge.features.mel import STEP_WIDTH
 
-_WINDOW_STEPS = 500  # 20 s
+_WINDOW_STEPS = 400  # 16 s, and up to one more pass
 _LOUD = 0.01  # of a side's loudest step
 _MOST_LEAK = 0.01  # of a side's energy in the other channel, when it speaks alone
 _MOST_SHARED = 0.25  # of the mel power, in both channels at once
@@ -21,7 +21,7 @@ _QUIET = 1e-3  # a window so far under the loudest one shows nothing of the voic
 def with_sides(frames: Iterable[Frames]) -> Iterator[tuple[Frames, bool]]:
     """Each with whether its channels are sides. If so, what leaks between them is taken out."""
     is_call, loudest = False, 0.0
-    for window in _windows(frames):
+    for window in gathered(frames, _WINDOW_STEPS):
         if len(window.by_channel) != 2 or not window.real_steps:
             yield window, is_call and len(window.by_channel) == 2
             continue
@@ -44,15 +44,3 @@ def _leak(own: Floats, other: Floats) -> float:
     """The other channel's share of this one's energy, at the moments when that is least."""
     speaking = (own > _LOUD * own.max()) & (own >= other) & (own > _QUIET * other.max())
     return float(np.quantile(other[speaking] / own[speaking], 0.2)) if speaking.any() else 0.0
-
-
-def _windows(frames: Iterable[Frames]) -> Iterator[Frames]:
-    """Two channels are joined up to a window's length. Any other number passes at once."""
-    held: list[Frames] = []
-    for some in frames:
-        held.append(some)
-        steps = sum(part.real_steps for part in held)
-        if len(some.by_channel) != 2 or some.is_last or steps >= _WINDOW_STEPS:
-            power = np.concatenate([part.by_channel for part in held], axis=1)
-            yield some._replace(by_channel=power, real_steps=steps, start=held[0].start)
-            held = []

@@ -40,7 +40,7 @@ class Timeline:
 
     def _read(self) -> Iterator[Event | Gap]:
         source, totals, section = self._source, self.speaking_time, None
-        every = framed(source)
+        every = framed(source, apart=source.is_split)
         for frames, is_split in (
             ((f, True) for f in every) if source.is_split else with_sides(every)
         ):
