@@ -55,8 +55,9 @@ def man():
 def needs():
     """Skips a test whose programs are missing, except in CI, which installs them all."""
 
-    def check(*programs):
-        if missing := [program for program in programs if not shutil.which(program)]:
+    def check(*programs, paths=()):
+        missing = [program for program in programs if not shutil.which(program)]
+        if missing := missing + [str(path) for path in paths if not path.exists()]:
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {', '.join(missing)}")
 
     return check

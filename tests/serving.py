@@ -86,9 +86,9 @@ def static_site(folder):
 
 
 @contextmanager
-def chromium():
+def chromium(*options):
     with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-quic", "--disable-gpu"]
+        quiet = ["--disable-background-networking", "--disable-quic", "--disable-gpu", *options]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
         yield browser
         browser.close()

@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal, overload
 
 from voicenet_edge.audio import pcm
@@ -14,12 +13,11 @@ from voicenet_edge.features.framer import framed
 from voicenet_edge.live.stream import OnFinal, Stream
 from voicenet_edge.live.visits import Visits
 from voicenet_edge.model.backends import load_backend
-from voicenet_edge.model.bundle import REFERENCE, Bundle, load_bundle
+from voicenet_edge.model.bundle import REFERENCE, Bundle, find_bundle
 from voicenet_edge.model.site import Priors, Site, Thresholds
 from voicenet_edge.pipeline.decision import Decider, Heads
 from voicenet_edge.pipeline.recording import pool_each_channel, pool_recording, result_of
 from voicenet_edge.results import Origin, Result
-from voicenet_models import DEFAULT_BUNDLE
 
 if TYPE_CHECKING:
     from voicenet_edge.live.listener import Listener
@@ -49,7 +47,7 @@ class VoiceNet:
     ) -> None:
         if not isinstance(threads, int) or threads < 1:
             raise UsageError(f"threads must be 1 or more, not {threads!r}")
-        bundle = load_bundle(DEFAULT_BUNDLE if model is None else Path(model))
+        bundle = find_bundle(model)
         self.__setstate__((bundle, backend, threads, Site(priors, thresholds, min_level_db)))
 
     def __getstate__(self) -> _State:

@@ -6,6 +6,7 @@ import warnings
 
 _TELEMETRY_VARIABLE = "ORT_DISABLE_TELEMETRY"
 _PR_SET_DUMPABLE = 4
+_LOCK_ALL_WHEN_TOUCHED = 1 | 2 | 4  # MCL_CURRENT, MCL_FUTURE and MCL_ONFAULT
 
 
 def turn_off_telemetry() -> None:
@@ -30,3 +31,20 @@ def disable_core_dumps() -> None:
         import ctypes
 
         ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+
+
+def keep_out_of_swap() -> bool:
+    """Whether the process's memory is now locked. A Pi boots without the cgroup that could do it.
+
+    Only where there is no limit on that: under one, allocations would later start to fail.
+    """
+    if sys.platform != "linux":
+        return False
+    import ctypes
+    import resource
+
+    try:
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, (resource.RLIM_INFINITY,) * 2)
+    except (ValueError, OSError):
+        return False
+    return not ctypes.CDLL(None).mlockall(_LOCK_ALL_WHEN_TOUCHED)

@@ -22,6 +22,7 @@ from voicenet_export.convert.tflite import can_convert, to_tflite
 from voicenet_export.destination import check_destination, write_bundle
 from voicenet_export.examples import Audio
 from voicenet_export.heads import calibrated, first_that_agrees, uncalibrated
+from voicenet_export.portable.files import portable_files
 from voicenet_export.voice_space import fit_voice_space
 from voicenet_training.checkpoint import INHERITED, Checkpoint
 from voicenet_training.data.splits import Splits
@@ -78,7 +79,7 @@ def export(
     bundle = with_norms(
         with_confusions(bundle, audio.dev_clips, clean), onnx.networks, audio.dev_clips
     )
-    return write_bundle(bundle, files)
+    return write_bundle(bundle, files, portable_files(checkpoint.model, bundle))
 
 
 def _with_confusions_of(parent: Bundle, bundle: Bundle) -> Bundle:

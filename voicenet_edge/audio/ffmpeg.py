@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,6 +29,12 @@ _OPTIONS = {
 }
 _LENGTH_TOLERANCE_SECONDS = 0.25
 _LONGEST_BROADCAST_GAP = 3600  # seconds; its clock wraps, so a step back looks like a day forward
+
+
+@cache
+def has_ffmpeg() -> bool:
+    """Some leave PyAV out of what they ship, for the GPL code in its wheel."""
+    return find_spec("av") is not None
 
 
 def decode_with_ffmpeg(file: Any, head: bytes, request: Request) -> Iterator[Chunk]:
@@ -64,6 +72,8 @@ def decode_with_ffmpeg(file: Any, head: bytes, request: Request) -> Iterator[Chu
 
 
 def _open(file: Any, head: bytes) -> "InputContainer":
+    if not has_ffmpeg():
+        raise AudioError("it needs PyAV, which is not installed")
     import av  # slow to import, and WAV files do not need it
 
     # PyAV 18, the last for Python 3.11, fails on tags that are not UTF-8. 19 lacks the option.

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import BinaryIO
 
-from voicenet_edge.audio import container, pcm, wav
+from voicenet_edge.audio import container, pcm, sndfile, wav
 from voicenet_edge.audio.chunks import Chunk, Request
-from voicenet_edge.audio.ffmpeg import decode_with_ffmpeg
-from voicenet_edge.audio.reader import Part, Reader
+from voicenet_edge.audio.ffmpeg import decode_with_ffmpeg, has_ffmpeg
+from voicenet_edge.audio.reader import BLOCK_BYTES, Part, Reader
 from voicenet_edge.errors import AudioError
 from voicenet_edge.results import DAMAGED, TRUNCATED
 
@@ -17,7 +17,6 @@ FileSource = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO
 
 MAX_HELD_BYTES = 512 << 20
 _SMALL_PIPE_BYTES = 1 << 20
-_UNKNOWN_LENGTH = 1 << 62
 
 
 def decode_file(source: FileSource, request: Request) -> Iterator[Chunk]:
@@ -59,12 +58,13 @@ def _from_pipe(reader: Reader, file: BinaryIO, request: Request) -> Iterator[Chu
     start = reader.peek(_SMALL_PIPE_BYTES)
     if not start and hasattr(file, "seekable") and file.seekable():
         raise AudioError("it is positioned at its end; call seek(0) first")
-    if len(start) == _SMALL_PIPE_BYTES and not container.needs_seeking(start):
+    streams = container.is_wav(start) or (has_ffmpeg() and not container.needs_seeking(start))
+    if len(start) == _SMALL_PIPE_BYTES and streams:
         _check_head(start)
         return _in_turn(reader, request)
     if len(content := reader.read(MAX_HELD_BYTES + 1)) > MAX_HELD_BYTES:
         limit = MAX_HELD_BYTES >> 20
-        raise AudioError(f"MP4 and CAF from a pipe are limited to {limit} MB; pass its path")
+        raise AudioError(f"in this format, a pipe is limited to {limit} MB; pass its path")
     return decode_file(content, request)
 
 
@@ -75,6 +75,11 @@ def _from_file(reader: Reader, file: BinaryIO, request: Request) -> Iterator[Chu
     if form := wav.peek_format(reader):
         pcm.check_length(size // form.frame_bytes, form.rate)
         yield from _in_turn(reader, request)
+        return
+    if not has_ffmpeg():
+        if container.is_cut_short(head, _tail(file, size), size):
+            request.warnings.add(TRUNCATED)
+        yield from sndfile.decode_alone(_Nameless(file), request)
         return
     own_bytes, markers = container.joints(head)
     if not (markers or container.is_aiff(head)):
@@ -88,10 +93,8 @@ def _from_file(reader: Reader, file: BinaryIO, request: Request) -> Iterator[Chu
     first, seconds = Part(reader, own_bytes, markers), 0.0
     facts = first.finish() == size and (head, first.tail, size)
     if facts and container.counts_all_its_sound(*facts) and not container.is_cut_short(*facts):
-        import soundfile  # slow to import, and 16-bit WAV does not need it
-
-        with suppress(soundfile.SoundFileError):  # FFmpeg knows more codecs, and gets past damage
-            for chunk in _decode_with_soundfile(_Nameless(file), request):
+        with suppress(sndfile.Unreadable):  # FFmpeg knows more codecs, and gets past damage
+            for chunk in sndfile.decode_plain(_Nameless(file), request):
                 seconds += len(chunk.samples) / chunk.rate
                 yield chunk
             if seconds:
@@ -101,6 +104,11 @@ def _from_file(reader: Reader, file: BinaryIO, request: Request) -> Iterator[Chu
         done = min(round(seconds * chunk.rate), len(chunk.samples))
         seconds -= done / chunk.rate
         yield chunk._replace(samples=chunk.samples[done:])
+
+
+def _tail(file: BinaryIO, size: int) -> bytes:
+    file.seek(max(size - BLOCK_BYTES, 0))
+    return file.read()
 
 
 def _in_turn(reader: Reader, request: Request) -> Iterator[Chunk]:
@@ -137,24 +145,6 @@ def _check_head(head: bytes) -> None:
             f"it is {kind}, not one recording; the commands read its members from a path that "
             f"ends in .zip, .tar or .tar.gz"
         )
-
-
-def _decode_with_soundfile(file: "_Nameless", request: Request) -> Iterator[Chunk]:
-    import soundfile
-
-    with soundfile.SoundFile(file) as sound:
-        rate, left = pcm.check_format(sound.samplerate, sound.channels), sound.frames
-        if left >= _UNKNOWN_LENGTH or sound.channels > 2 or request.track:
-            return
-        pcm.check_length(left, rate)
-        # NumPy turns 16-bit samples to float several times faster than libsndfile does.
-        dtype = "int16" if sound.subtype == "PCM_16" else "float32"
-        while left:
-            frames = min(left, pcm.CHUNK_SAMPLES // sound.channels)
-            if not len(samples := sound.read(frames, dtype, always_2d=True)):
-                raise soundfile.SoundFileError
-            left -= len(samples)
-            yield Chunk(rate, samples)
 
 
 class _Nameless:

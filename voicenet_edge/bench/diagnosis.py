@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from pathlib import Path
 
 from voicenet_edge.audio.level import CLIPPED_SHARE, SILENT_DB, clipped_share, level_db
 from voicenet_edge.errors import BundleError, MicrophoneError
 from voicenet_edge.live.microphone import microphones
 from voicenet_edge.live.watchdog import WatchedMicrophone
 from voicenet_edge.net import VoiceNet
+from voicenet_edge.privacy import keep_out_of_swap
 from voicenet_edge.report.rows import table_line
 from voicenet_edge.samples import SAMPLES
 
+SWAPS = Path("/proc/swaps")
 _QUIET_DB = -60
 _VISITORS_MARGIN_DB = 6  # a quieter visitor still passes; someone a few steps away does not
 
@@ -19,6 +22,20 @@ def diagnose(net: VoiceNet, device: int | str | None, seconds: float) -> Iterato
     """Each thing that is in order. The first problem is raised, with its fix."""
     yield from _model(net)
     yield from _microphone(net, device, seconds)
+
+
+def swap() -> tuple[bool, str]:
+    """Whether audio is sure to stay out of swap, and why."""
+    if keep_out_of_swap():
+        return True, "listen and serve lock their memory, so audio cannot reach swap"
+    if not SWAPS.exists():
+        return False, "audio could reach this system's swap; make sure that its disk is encrypted"
+    if len(SWAPS.read_text().splitlines()) < 2:
+        return True, "swap is off, so audio cannot reach it"
+    return False, (
+        "swap is on, and audio could reach it; turn it off, or lift the limit on locked memory "
+        "(LimitMEMLOCK=infinity in a systemd unit, as the example has it)"
+    )
 
 
 def _model(net: VoiceNet) -> Iterator[str]:

@@ -10,23 +10,12 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from voicenet_edge.cli.arguments import parser
+from voicenet_edge.cli.extras import extra_for
 from voicenet_edge.cli.terminal import notice
 from voicenet_edge.errors import BundleError, UsageError, VoiceNetError
-from voicenet_edge.privacy import disable_core_dumps
+from voicenet_edge.privacy import disable_core_dumps, keep_out_of_swap
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # imports make about as many, and no garbage
-_EXTRAS = {
-    "train": "train",
-    "export": "train",
-    "evaluate": "report",
-    "bench": "report",
-    "explain": "report",
-    "segment": "report",
-    "classify": "report",
-    "calibrate": "report",
-    "reproduce": "train",
-    "serve": "serve",
-}
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
@@ -38,18 +27,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # or leaving would search all of them once more
     args = parser().parse_args(argv)
+    if args.command in ("listen", "serve", "doctor"):
+        keep_out_of_swap()
     if args.command not in ("train", "export", "reproduce"):
         # BLAS threads would only cost start-up time and spin: our products are tiny.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    for output in (sys.stdout, sys.stderr):
+        if isinstance(output, io.TextIOWrapper):
+            # Windows would give a file or a pipe its old code page.
+            encoding = None if output.isatty() else "utf-8"
+            output.reconfigure(encoding=encoding, errors="backslashreplace")
     warnings.showwarning = _show_warning
     try:
         status: int = import_module(f"{__name__}.{args.command}").run(args)
     except ModuleNotFoundError as error:
-        if args.command not in _EXTRAS:
+        if not (extra := extra_for(error.name, args.command)):
             raise
-        extra = _EXTRAS[args.command]
         notice(f'{error}; in the source folder, run: pip install ".[{extra}]"')
         return 2
     except BrokenPipeError:  # the reader, such as `head`, has had enough

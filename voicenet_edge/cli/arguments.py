@@ -141,6 +141,8 @@ def parser() -> ArgumentParser:
         "--data", type=Path, help="speech to calibrate on (default: the run's own)", **repeated
     )
     export.add_argument("--precision", choices=("int8", "float32"), default="int8")
+    portable = command("portable", "one-file models for other platforms", bundle)
+    portable.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the files")
     for maker in (train, calibrate, export):
         maker.add_argument("--out", type=Path, required=True, metavar="DIR", help="the new bundle")
     return top

@@ -4,13 +4,12 @@ from argparse import Namespace
 
 from voicenet_edge.cli.terminal import notice
 from voicenet_edge.corpus.manifest import read_manifest
-from voicenet_edge.model.bundle import load_bundle
+from voicenet_edge.model.bundle import find_bundle
 from voicenet_export.calibration.site import recalibrate
-from voicenet_models import DEFAULT_BUNDLE
 
 
 def run(args: Namespace) -> int:
-    before = load_bundle(args.model or DEFAULT_BUNDLE)
+    before = find_bundle(args.model)
     clips = read_manifest(args.data, before.ages)
     after = recalibrate(before, clips, args.out, notice)
     for name, head in after.heads.items():

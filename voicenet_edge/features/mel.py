@@ -31,7 +31,7 @@ STEP_WIDTH = MEL_BANDS * FRAMES_PER_STEP
 
 _BLOCK_FRAMES = FRAMES_PER_STEP * STEPS_PER_BLOCK
 _USED_BINS = 257  # up to 8 kHz, at any rate
-_SILENT = 1e-24
+SILENT = 1e-24
 
 
 def settings() -> dict[str, float]:
@@ -156,6 +156,6 @@ def normalise(power: Floats, earlier: Floats | None = None) -> tuple[Floats, Flo
         earlier = np.zeros(LEVEL_STEPS - 1, np.float32)
     energy = np.concatenate([earlier, np.add.reduce(steps, axis=1)])
     recent = np.ndarray((LEVEL_STEPS, len(steps)), np.float32, energy, strides=(4, 4))
-    scaled = steps * (STEP_WIDTH / np.maximum.reduce(recent, initial=_SILENT))[:, None]
+    scaled = steps * (STEP_WIDTH / np.maximum.reduce(recent, initial=SILENT))[:, None]
     scaled += FLOOR
     return np.log(scaled, out=scaled), energy[len(steps) :]

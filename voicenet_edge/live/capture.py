@@ -13,8 +13,9 @@ import threading
 from typing import Any
 
 from voicenet_edge.errors import MicrophoneError
-from voicenet_edge.privacy import disable_core_dumps
+from voicenet_edge.privacy import disable_core_dumps, keep_out_of_swap
 
+REQUEST_VARIABLE = "VOICENET_CAPTURE"
 CHUNKS_PER_SECOND = 10
 # ALSA's software devices (default, pulse, pipewire) claim 32 channels or more, whatever is behind.
 _SOFTWARE_CHANNELS = 32
@@ -100,8 +101,15 @@ def find_again(devices: list[dict[str, Any]], known: dict[str, Any]) -> dict[str
     raise MicrophoneError(f'"{known["name"]}" is not plugged in')
 
 
+def _write(data: bytes) -> None:
+    """By the descriptor, since a frozen program with no console has no `sys.stdout`."""
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(1, rest) :]
+
+
 def _say(message: dict[str, Any]) -> None:
-    print(json.dumps(message), flush=True)
+    _write(json.dumps(message).encode() + b"\n")
 
 
 def _record(sounddevice: Any, wanted: Any) -> None:
@@ -120,8 +128,7 @@ def _record(sounddevice: Any, wanted: Any) -> None:
         ) from None
     _say({"device": device, "identity": identity(devices, device)})
     while True:
-        sys.stdout.buffer.write(stream.read(frames)[0])
-        sys.stdout.buffer.flush()
+        _write(stream.read(frames)[0])
 
 
 def _end_with_parent() -> None:
@@ -131,9 +138,14 @@ def _end_with_parent() -> None:
 
 def main() -> None:
     disable_core_dumps()
+    keep_out_of_swap()
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.setmode(1, os.O_BINARY)
     for number in (signal.SIGINT, signal.SIGTERM):  # sent to the whole group; the parent decides
         signal.signal(number, signal.SIG_IGN)
-    request = json.loads(sys.argv[1])
+    request = json.loads(os.environ[REQUEST_VARIABLE])
     try:
         sounddevice = _portaudio()
         # Not before: on Windows, a read of standard input that is waiting blocks loading a library.

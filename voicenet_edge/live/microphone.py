@@ -36,16 +36,27 @@ def microphones() -> list[Device]:
         return [Device(**device) for device in process.answer()["devices"]]
 
 
+def _is_frozen() -> bool:
+    return hasattr(sys, "frozen")
+
+
 class _Process:
     def __init__(self, request: dict[str, Any]) -> None:
+        if capture.REQUEST_VARIABLE in os.environ:  # or a frozen program would start without end
+            raise MicrophoneError("this is the capture process, which cannot start another")
+        environment = {**os.environ, capture.REQUEST_VARIABLE: json.dumps(request, default=int)}
+        command = [sys.executable]
+        if not _is_frozen():
+            command += ["-BP", "-m", capture.__name__]
+            environment["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-BP", "-m", capture.__name__, json.dumps(request, default=int)],
+                command,
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,  # ALSA prints pages of notes about absent cards
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                env=environment,
             )
         except OSError as error:
             raise MicrophoneError(f"cannot start the capture process: {error}") from None
@@ -58,7 +69,10 @@ class _Process:
         try:
             answer: dict[str, Any] = json.loads(self._output.readline())
         except ValueError:
-            raise MicrophoneError("the sound system does not answer; try restarting it") from None
+            cause = "the sound system does not answer; try restarting it"
+            if _is_frozen():
+                cause += ", and check that this program was frozen by PyInstaller with our hooks"
+            raise MicrophoneError(cause) from None
         finally:
             deadline.cancel()
         if "error" in answer:

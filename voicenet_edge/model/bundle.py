@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -17,6 +18,7 @@ from voicenet_edge.features import mel, mfcc
 from voicenet_edge.labels import GENDERS, HEADS, AgeGroups
 from voicenet_edge.model.calibration import CONDITIONS, YEAR_SCORES, Head
 from voicenet_edge.model.outputs import Outputs
+from voicenet_models import DEFAULT_BUNDLE
 
 FORMAT_VERSION = 2
 DESCRIPTION_FILE = "bundle.json"
@@ -113,6 +115,11 @@ class Bundle:
 
 def checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def find_bundle(model: str | os.PathLike[str] | None) -> Bundle:
+    """The one that a caller means by `model`."""
+    return load_bundle(DEFAULT_BUNDLE if model is None else Path(model))
 
 
 def load_bundle(folder: Path) -> Bundle:

@@ -12,7 +12,7 @@ from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.errors import UsageError
 from voicenet_edge.features.mel import band_edges_hz
 from voicenet_edge.labels import CHILDHOOD_YEARS, AgeGroups
-from voicenet_edge.model.outputs import scaled_years
+from voicenet_edge.model.outputs import Array, scaled_years
 
 Reals = NDArray[np.float64]
 
@@ -22,15 +22,23 @@ BEST_CONDITIONS = np.array([1.0, 0, 0])
 YEAR_SCORES = ("child", "slope", "curvature")
 
 _HALF_BRIEF_SECONDS = 0.8
-_FIRST_TREBLE_BAND = int(np.searchsorted(band_edges_hz(), 4300))
+FIRST_TREBLE_BAND = int(np.searchsorted(band_edges_hz(), 4300))
 # The mean log-mel value of those bands down a telephone line, and in all but the dullest speech.
 _NO_TREBLE, _SOME_TREBLE = -13.0, -10.0
 
 
 def conditions_of(speech_seconds: float, mean_log_mel: Floats) -> Reals:
-    treble = mean_log_mel[_FIRST_TREBLE_BAND:].tolist()
-    narrowness = (_SOME_TREBLE - sum(treble) / len(treble)) / (_SOME_TREBLE - _NO_TREBLE)
-    return np.array([1, 1 / (1 + speech_seconds / _HALF_BRIEF_SECONDS), min(max(narrowness, 0), 1)])
+    treble = mean_log_mel[FIRST_TREBLE_BAND:].tolist()
+    narrowness = min(max(dullness(sum(treble) / len(treble)), 0), 1)
+    return np.array([1, brevity(speech_seconds), narrowness])
+
+
+def brevity(speech_seconds: Array) -> Array:
+    return 1 / (1 + speech_seconds / _HALF_BRIEF_SECONDS)  # type: ignore[no-any-return]
+
+
+def dullness(treble: Array) -> Array:
+    return (_SOME_TREBLE - treble) / (_SOME_TREBLE - _NO_TREBLE)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -75,13 +83,13 @@ class Years(Classes):
         self.members = np.eye(len(ages.names))[np.searchsorted(ages.starts, years, "right") - 1]
         self.shares = np.array(crowd)
         scaled = scaled_years(years[CHILDHOOD_YEARS:] + 0.5)
-        self._powers = np.stack([scaled, scaled**2])
-        self._grown_shares = self.shares[CHILDHOOD_YEARS:] / self.shares[CHILDHOOD_YEARS:].sum()
+        self.powers = np.stack([scaled, scaled**2])
+        self.grown_shares = self.shares[CHILDHOOD_YEARS:] / self.shares[CHILDHOOD_YEARS:].sum()
 
     def likelihoods(self, scores: Reals) -> Reals:
         child, bend = scores[..., :1], scores[..., 1:]
-        grown = super().likelihoods(bend @ self._powers)
-        grown /= (grown @ self._grown_shares)[..., None]
+        grown = super().likelihoods(bend @ self.powers)
+        grown /= (grown @ self.grown_shares)[..., None]
         children = np.exp(np.minimum(child, 50)).repeat(CHILDHOOD_YEARS, axis=-1)
         return np.concatenate([children, grown], axis=-1)
 
@@ -127,13 +135,13 @@ class CalibratedHead:
         outcomes = outcomes_of(head, ages)
         self._outcomes: Classes = outcomes
         own_priors = outcomes.shares @ outcomes.members
-        self._shares: Reals = outcomes.shares * (
+        self.shares: Reals = outcomes.shares * (
             outcomes.members @ ([*self.priors.values()] / own_priors)
         )
 
     def distribution(self, inputs: Reals) -> Reals:
         """Over the outcomes, from `calibration_inputs`."""
-        odds = (self._outcomes.likelihoods(inputs @ self._weights) + 1e-300) * self._shares
+        odds = (self._outcomes.likelihoods(inputs @ self._weights) + 1e-300) * self.shares
         return np.asarray(odds / odds.sum(-1, keepdims=True))
 
     def by_class(self, distribution: Reals) -> Reals:

@@ -23,7 +23,7 @@ _WINDOW_BLOCKS = 4
 _MIXED_STEPS = 0.9 / STEP_SECONDS  # of each voice
 _MIXED_SHARE = 0.1
 _OVERLAP_STEPS = 0.4 / STEP_SECONDS
-_QUANTILES = np.array([0.5, 0.1, 0.9])  # years, low and high
+QUANTILES = np.array([0.5, 0.1, 0.9])  # years, low and high
 
 
 class Tally:
@@ -99,7 +99,7 @@ class Heads:
         self, gender: Reals, age: Reals, speech_seconds: float, is_mixed: bool
     ) -> Decision:
         has_years = self.age.has_years and not is_mixed
-        years = age.cumsum().searchsorted(_QUANTILES).tolist() if has_years else []
+        years = age.cumsum().searchsorted(QUANTILES).tolist() if has_years else []
         genders, ages = _by_label(self.gender, gender), _by_label(self.age, age)
         labels = self.labels(genders, ages, speech_seconds, is_mixed)
         return Decision(
@@ -124,8 +124,7 @@ class Heads:
         )  # fmt: skip
         if age != CHILD:
             return gender, age
-        # A false child also costs a woman her gender label, so it needs more than any other.
-        is_sure = ages[CHILD] >= 1 - (1 - self.age.threshold) * self.tuning.child_doubt
+        is_sure = ages[CHILD] >= child_threshold(self.age.threshold, self.tuning)
         is_long = speech_seconds >= self.tuning.child_seconds
         return (None, age) if is_sure and is_long else (gender, None)
 
@@ -157,6 +156,11 @@ class Decider(Heads):
     def _classify(self, sums: Reals) -> tuple[Reals, Reals]:
         pooled = statistics(sums)
         return self.distributions(self.networks.classify(pooled), conditions_in(sums, pooled))
+
+
+def child_threshold(age_threshold: float, tuning: Tuning) -> float:
+    """A false child also costs a woman her gender label, so it needs more than any other."""
+    return 1 - (1 - age_threshold) * tuning.child_doubt
 
 
 def conditions_in(sums: Reals, pooled: Floats) -> Reals:

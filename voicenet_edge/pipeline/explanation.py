@@ -155,9 +155,8 @@ def _without_band(run: Chunk, low: float, high: float) -> Chunk:
     size = 1 << len(run.samples).bit_length()
     spectrum = np.fft.rfft(run.samples, size, axis=0, norm="ortho")
     spectrum[round(low * size / run.rate) : round(high * size / run.rate)] = 0
-    return run._replace(
-        samples=np.fft.irfft(spectrum, size, axis=0, norm="ortho")[: len(run.samples)]
-    )
+    samples = np.fft.irfft(spectrum, size, axis=0, norm="ortho")[: len(run.samples)]
+    return run._replace(samples=pcm.to_float(samples))  # NumPy 1 gives float64
 
 
 def _change_by_silencing(

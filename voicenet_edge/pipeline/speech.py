@@ -12,7 +12,7 @@ from voicenet_edge.model.bundle import Tuning
 from voicenet_edge.pipeline.pooling import EVIDENCE
 
 # Each such stretch of other sound, as loud as the speech, asks for the evidence once more.
-_DOUBT_SECONDS = 4
+DOUBT_SECONDS = 4
 _OCTAVES = 256  # of energy: one for each exponent of a float32
 
 
@@ -54,7 +54,7 @@ class RecordingEvidence:
             return 0.0
         as_loud = self._energies[:_OCTAVES] * (self._steps[_OCTAVES:].sum() / speech_energy)
         steps = np.minimum(as_loud, self._tuning.loudest_other * self._steps[:_OCTAVES]).sum()
-        doubt = 1 + float(steps) * STEP_SECONDS / _DOUBT_SECONDS
+        doubt = 1 + float(steps) * STEP_SECONDS / DOUBT_SECONDS
         return self._best / min(doubt, self._tuning.most_doubt)
 
 

@@ -42,8 +42,7 @@ class Guard:
         if not access.lists_host(host):
             return _refuse(request, 400, f'the Host "{host}" is not listed; see --allow-host')
         if origin not in (None, f"http://{host}", f"https://{host}", *access.origins):
-            cause = f'the origin "{origin}" is not listed; see --allow-origin'
-            return _refuse(request, 403, cause)
+            return _refuse(request, 403, _why_not_listed(origin))
         path, method = scope["path"], scope.get("method")
         if not access.tokens or method == "OPTIONS":  # a preflight carries none
             return None
@@ -98,6 +97,15 @@ class Guard:
                 samesite="lax",
             )
         return answer
+
+
+def _why_not_listed(origin: str) -> str:
+    if origin in ("null", "file://"):  # any web page can have these, in a sandboxed frame
+        return (
+            f'the origin "{origin}" is that of every local file, so it cannot be allowed; load the '
+            f"page from a scheme of your own, as Electron can, and pass --allow-origin app://kiosk"
+        )
+    return f'the origin "{origin}" is not listed; if it is yours, pass --allow-origin {origin}'
 
 
 def _tokens_in(query: str) -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from voicenet_edge import portable
 from voicenet_edge.audio.clip import read_clip
 from voicenet_edge.corpus.manifest import Clip
 from voicenet_edge.errors import AudioError, DataError
@@ -40,7 +41,8 @@ def recalibrate(
     provenance = {**bundle.provenance, "recalibration_clips": len(clips)}
     changed = replace(fitted_to_site(bundle, clips, inputs), folder=out, provenance=provenance)
     files = {name: bundle.read(name) for name in bundle.checksums}
-    return write_bundle(with_norms(changed, networks, clips), files)
+    portables = portable.recalibrated(bundle, changed)
+    return write_bundle(with_norms(changed, networks, clips), files, portables)
 
 
 def fitted_to_site(bundle: Bundle, clips: Sequence[Clip], inputs: Sequence[Reals | None]) -> Bundle:

@@ -35,7 +35,7 @@ def make_accelerator() -> Accelerator:
     patience = [InitProcessGroupKwargs(timeout=timedelta(hours=12))]
     if not torch.cuda.is_available():
         return Accelerator(cpu=True, kwargs_handlers=patience)
-    precision = "bf16" if torch.cuda.is_bf16_supported() else "fp16"
+    precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     return Accelerator(mixed_precision=precision, kwargs_handlers=patience)
 
 

@@ -1,0 +1,1 @@
+"""One file that goes from a waveform to calibrated answers, for devices without Python."""
