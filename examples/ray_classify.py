@@ -1,8 +1,8 @@
 """Classify an archive on Ray Data: python examples/ray_classify.py PATH... > results.jsonl
 
-Needs `pip install "ray[data]"`. With RAY_ADDRESS set it joins that cluster, whose machines need
-voicenet-edge and the files at the same absolute paths. Workers are given paths and never audio, so
-Ray has none to spill to disk.
+Needs `pip install "ray[data]>=2.61"`. With RAY_ADDRESS set it joins that cluster, whose machines
+need voicenet-edge and the files at the same absolute paths. Workers are given paths and never
+audio, so Ray has none to spill to disk.
 """
 
 import json

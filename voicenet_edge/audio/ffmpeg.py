@@ -76,13 +76,9 @@ def _open(file: Any, head: bytes) -> "InputContainer":
         raise AudioError("it needs PyAV, which is not installed")
     import av  # slow to import, and WAV files do not need it
 
-    # PyAV 18, the last for Python 3.11, fails on tags that are not UTF-8. 19 lacks the option.
-    lenient: dict[str, Any] = (
-        {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
-    )
     for kind in _formats_to_try(file):
         with suppress(av.FFmpegError, OSError):
-            media: InputContainer = av.open(file, "r", kind, options=_OPTIONS, **lenient)
+            media: InputContainer = av.open(file, "r", kind, options=_OPTIONS)
             return media
     raise AudioError(container.why_unreadable(head))
 
@@ -116,9 +112,7 @@ def _choose(media: "InputContainer", head: bytes, request: Request) -> list["Aud
     aside |= Disposition.visual_impaired | Disposition.hearing_impaired
 
     def role(stream: "AudioStream") -> tuple[object, ...]:
-        programmes = [
-            p.id for p in getattr(media, "programs", ()) if stream in p.streams
-        ]  # PyAV 19
+        programmes = [p.id for p in media.programs if stream in p.streams]
         return (stream.language or "und"), stream.disposition & aside, programmes
 
     main = max(

@@ -42,7 +42,7 @@ class Guard:
         if not access.lists_host(host):
             return _refuse(request, 400, f'the Host "{host}" is not listed; see --allow-host')
         if origin not in (None, f"http://{host}", f"https://{host}", *access.origins):
-            return _refuse(request, 403, _why_not_listed(origin))
+            return _refuse(request, 403, _why_not_listed(str(origin)))
         path, method = scope["path"], scope.get("method")
         if not access.tokens or method == "OPTIONS":  # a preflight carries none
             return None

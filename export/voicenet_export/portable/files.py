@@ -12,20 +12,19 @@ from voicenet_edge import portable
 from voicenet_edge.audio.pcm import SAMPLE_RATE
 from voicenet_edge.model.bundle import Bundle
 from voicenet_export.convert.onnx import serialise, trace
-from voicenet_export.convert.tflite import can_convert
 from voicenet_export.portable.graph import Portable
 from voicenet_training.model.network import EdgeModel
 from voicenet_training.quiet import quiet
 
 
-def portable_files(model: EdgeModel, bundle: Bundle) -> dict[str, bytes]:
-    """None for a model of format 1, which has no years."""
+def portable_files(model: EdgeModel, bundle: Bundle, with_tflite: bool = True) -> dict[str, bytes]:
+    """There are none for a model of format 1, which has no years."""
     if not bundle.outputs.has_years:
         return {}
     network, facts = Portable(model, bundle), json.dumps(portable.describe(bundle))
     with quiet():
         files = {portable.ONNX_FILE: _to_onnx(network, facts)}
-        if can_convert():
+        if with_tflite:
             files[portable.TFLITE_FILE] = _to_tflite(network, facts)
     return files
 

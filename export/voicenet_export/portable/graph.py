@@ -12,8 +12,9 @@ from voicenet_edge.labels import CHILDHOOD_YEARS
 from voicenet_edge.model import calibration, outputs
 from voicenet_edge.model.bundle import Bundle
 from voicenet_edge.pipeline.decision import QUANTILES
+from voicenet_edge.pipeline.pooling import PAUSE_BLOCKS
 from voicenet_edge.pipeline.speech import DOUBT_SECONDS
-from voicenet_edge.pipeline.utterances import LONGEST_BLOCKS, PAUSE_BLOCKS
+from voicenet_edge.pipeline.utterances import LONGEST_BLOCKS
 from voicenet_edge.portable import calibration_table
 from voicenet_export.convert.float_backend import Folded
 from voicenet_training.model.network import EdgeModel, pool
