@@ -43,6 +43,8 @@ def bundle_for(ages=None, deviation=0.5):
 class Networks:
     """Each step head is a number, or a function of the step's time in seconds."""
 
+    age_window = None
+
     def __init__(self, female=6, child=-9, years=40, **heads):
         self._logits = np.array([female / 2, -female / 2, child, scaled_years(years)], "f4")
         self._heads = {"speech": 4, "cue": female, "overlap": -4, "music": -4, **heads}

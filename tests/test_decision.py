@@ -103,7 +103,7 @@ def test_years_stand_in_every_format():
     net = scripted(years=29)
     result = net.classify(sound(5), RATE)
     assert (result.age.label, result.age.in_words) == (None, "about 29 (23 to 37)")
-    assert "about 29 (23 to 37) " in table_line(result) and "not sure" not in table_line(result)
+    assert "about 29 (23 to 37) " in table_line(result) and "unclear" not in table_line(result)
     assert Result.from_dict(result.to_dict()) == result
     printer = Printer("csv", net.bundle)
     (row,) = csv.DictReader(io.StringIO(printer.header + printer.line(result)))
@@ -111,3 +111,12 @@ def test_years_stand_in_every_format():
     for write in (write_audacity, write_textgrid):
         write(net.segment(sound(5), RATE), text := io.StringIO())
         assert "about 29 (23 to 37)" in text.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("script", "words"),
+    [({"female": 1}, "unclear, leans female"), ({"child": 9}, "none for a child"),
+     ({"overlap": 4}, "several voices")],
+)  # fmt: skip
+def test_the_table_says_why_there_is_no_gender_label(woman, script, words):
+    assert table_line(scripted(**script).classify(woman, RATE)).startswith(words)

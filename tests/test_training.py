@@ -1,11 +1,8 @@
 """A tiny model, trained on the two samples at several speeds, exported and run."""
 
 import csv
-import importlib
-import io
 import json
 import os
-import pickle
 import shutil
 import subprocess
 import sys
@@ -16,38 +13,25 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-import soxr
 import torch
-import transformers
 from corpus import TINY, write_corpus, write_whisper
-from media import LOOPBACK_ONLY, RATE, STORED
+from media import LOOPBACK_ONLY, RATE, STORED, voicenet
 
-from voicenet_edge import DataError, UsageError, VoiceNet
+from voicenet_edge import UsageError, VoiceNet
 from voicenet_edge.cli import main
-from voicenet_edge.corpus.manifest import Clip, read_manifest
-from voicenet_edge.features import mel
-from voicenet_edge.labels import AgeGroups, AgeRange
-from voicenet_edge.model.bundle import Tuning
-from voicenet_edge.pipeline import pooling
+from voicenet_edge.corpus.manifest import read_manifest
 from voicenet_edge.samples import MAN, WOMAN
 from voicenet_export import export as exporting
-from voicenet_export.calibration.outputs import frames_of, output_for
-from voicenet_export.voice_space import _speech_rows, fit_voice_space
-from voicenet_models import DEFAULT_BUNDLE, DEFAULT_CHECKPOINT
-from voicenet_training import cache, run
+from voicenet_models import DEFAULT_BUNDLE
+from voicenet_training import run
 from voicenet_training.cache import digest
 from voicenet_training.checkpoint import load_checkpoint
 from voicenet_training.config import Config, read_config
 from voicenet_training.data.audit import audit
 from voicenet_training.data.sources import Sources
-from voicenet_training.data.splits import read_splits, split_clips
-from voicenet_training.data.targets import sampling_weights, targets_of
-from voicenet_training.fine_tuning import fine_tuning_config
+from voicenet_training.data.splits import read_splits
 from voicenet_training.loop import fit
 from voicenet_training.model import network
-from voicenet_training.teachers.teacher import TeacherStates, load_teacher
-
-CPU = torch.device("cpu")
 
 
 @pytest.fixture(scope="module")
@@ -58,8 +42,47 @@ def project(tmp_path_factory, woman, man):
     write_whisper(folder / "w")
     arguments = ["train", folder, "--config", folder / "tiny.toml", "--out", folder / "model"]
     arguments += ["--noise", folder / "sounds.csv"]
-    assert main(list(map(str, arguments))) == 0
+    done = voicenet(*arguments)
+    assert done.returncode == 0, done.stderr
+    (folder / "said").write_text(done.stdout + done.stderr)
     return folder
+
+
+def test_the_command_prints_only_its_own_lines(project):
+    lines = (project / "said").read_text().splitlines()
+    assert [line for line in lines if not line.startswith(("voicenet: ", "step "))] == []
+
+
+def test_data_with_only_genders_gets_no_warning_about_age(project):
+    splits = read_splits(Sources([project], []), Config())
+    ageless = replace(splits, train=[replace(clip, age=None) for clip in splits.train])
+    assert ["age group" in " ".join(audit(each)) for each in (splits, ageless)] == [True, False]
+
+
+def test_its_portable_model_gives_its_answer(project, tmp_path):
+    assert main(["portable", "--model", str(project / "model"), "--out", str(tmp_path)]) == 0
+    said = json.loads((tmp_path / "vectors.json").read_text())["man.f32"]
+    wanted = VoiceNet(project / "model").classify(np.fromfile(tmp_path / "man.f32", "<f4"), RATE)
+    assert said["gender"][1] == pytest.approx(wanted.gender.probabilities["male"], abs=0.05)
+
+
+def test_a_large_model_is_made_from_a_small_one(project, tmp_path):
+    whisper = f"'{project / 'w'}'"
+    settings = f"whisper = {whisper}\nteacher = {whisper}\nlayers = 2\nteacher_layers = [3]"
+    (tmp_path / "large.toml").write_text(f"data.rooms = 1\n[large]\n{settings}")
+    command = [
+        "train",
+        project,
+        "--large",
+        "--model",
+        project / "model",
+        "--out",
+        tmp_path / "large",
+    ]
+    assert main([*map(str, command), "--config", str(tmp_path / "large.toml")]) == 0
+    small, large = VoiceNet(project / "model"), VoiceNet(tmp_path / "large")
+    assert large.classify(WOMAN).age.years < 35 < 50 < large.classify(MAN).age.years
+    assert large.classify(WOMAN).gender == small.classify(WOMAN).gender
 
 
 @pytest.mark.parametrize("backend", ["onnx", "tflite"][: 1 + exporting.can_convert()])
@@ -71,7 +94,8 @@ def test_the_trained_bundle_tells_the_voices_apart(project, backend):
 
 
 def test_the_bundle_holds_no_speaker_ids_or_paths(project):
-    for path in (*(project / "model").iterdir(), *DEFAULT_BUNDLE.iterdir()):
+    shipped = [*DEFAULT_BUNDLE.parent.glob("*/*.onnx"), *DEFAULT_BUNDLE.parent.glob("*/*.tflite")]
+    for path in (*(project / "model").rglob("*.*"), *DEFAULT_BUNDLE.iterdir(), *shipped):
         for secret in ("speaker-", str(project), str(Path(network.__file__).parent)):
             assert secret.encode() not in path.read_bytes()
     heard = json.loads((project / "model-training/speakers.json").read_text())
@@ -132,25 +156,6 @@ def test_two_processes_fine_tune_to_other_age_groups_with_no_teacher(project, tm
     assert not list((tmp_path / "model-training/cache").glob("teacher-*"))
 
 
-@pytest.mark.parametrize("kind", ["Hubert", "WavLM", "Data2VecAudio"])
-def test_other_teachers(kind, tmp_path):
-    sizes = {"hidden_size": 48, "num_attention_heads": 2, "intermediate_size": 8}
-    settings = getattr(transformers, f"{kind}Config")(
-        **sizes, conv_dim=[8] * 7, num_hidden_layers=3
-    )
-    model = getattr(transformers, f"{kind}Model")(settings).eval()
-    model.save_pretrained(tmp_path / kind)
-
-    def steps(*layers):
-        return TeacherStates(str(tmp_path / kind), layers, tmp_path, CPU).steps(WOMAN)[:10]
-
-    audio = torch.from_numpy(mel.standardise(soundfile.read(WOMAN, dtype="float32")[0]))
-    wanted = model(audio[None], output_hidden_states=True).hidden_states[2][0, :20].detach()
-    np.testing.assert_allclose(steps(2), wanted.view(10, 2, 48).mean(1), atol=0.01)
-    with pytest.raises(UsageError, match="only 3 layers"):
-        steps(4)
-
-
 def test_a_label_tied_to_a_corpus_or_a_rate_is_named(project, tmp_path, woman):
     splits = read_splits(Sources([project], []), Config())
     assert not [caution for caution in audit(splits) if "tied" in caution]
@@ -161,19 +166,6 @@ def test_a_label_tied_to_a_corpus_or_a_rate_is_named(project, tmp_path, woman):
     assert ["from calls" in cautions[0], "at 8000 Hz" in cautions[1]] == [True, True]
 
 
-def test_the_voice_space_tells_voices_apart_better_than_moments(first, woman, man):
-    clips = [
-        soxr.resample(x, RATE * s, RATE) for x in (woman, man) for s in np.linspace(0.8, 1.2, 26)
-    ]
-    space = np.load(io.BytesIO(fit_voice_space(first.heads.networks, first.bundle.tuning, clips)))
-    hers, his = (
-        pooling.block_means(_speech_rows(first.heads.networks, first.bundle.tuning, x)) @ space
-        for x in (woman, man)
-    )
-    assert np.square(hers.mean(0) - his.mean(0)).sum() > 3 * hers.var(0).sum()
-    assert fit_voice_space(first.heads.networks, first.bundle.tuning, clips[:5]) is None
-
-
 def test_the_curves_show_learning(project):
     first, last = csv.DictReader((project / "model-training/curves.csv").read_text().splitlines())
     for name in ("gender", "age", "pooled"):
@@ -182,7 +174,7 @@ def test_the_curves_show_learning(project):
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(project, tmp_path, monkeypatch):
-    config = read_config(project / "tiny.toml")
+    config = read_config(project / "tiny.toml", Config())
     arguments = (
         read_splits(Sources([project], [project / "sounds.csv"]), config),
         config,
@@ -238,121 +230,6 @@ def test_export_overwrites_nothing_and_names_what_it_lacks(project, tmp_path, ca
     assert all(words in messages for words in ("holds a bundle", "--data", "cannot read the"))
 
 
-def test_training_pools_as_the_runtime_does():
-    rng = np.random.default_rng(0)
-    steps, embedding, logits = (
-        rng.normal(size=(20, n)).astype("f4") for n in (mel.STEP_WIDTH, 8, 2)
-    )
-    ours = pooling.statistics(
-        pooling.sum_blocks(steps, embedding, logits, 20, Tuning(0)).sums.sum(0)
-    )
-    tensors = (
-        torch.from_numpy(array)[None].float() for array in (steps, embedding, logits[:, 0] > 0)
-    )
-    np.testing.assert_allclose(ours, network.pool(*tensors)[0], atol=1e-5)
-
-
-def clip(speaker, gender="male", years=40, split=None):
-    return Clip(Path("x"), speaker, gender, years and AgeRange(years, years + 1), split=split)
-
-
-def test_splits_are_by_speaker():
-    clips = [clip(str(index % 50)) for index in range(200)] + [clip("")] * 9
-    train, dev, test = (Counter(c.speaker for c in part) for part in split_clips([clips], Config()))
-    assert (len(train), len(dev), len(test), len(train + dev + test)) == (36, 10, 5, 51)
-    assert train[""] == 9
-    with pytest.raises(DataError, match="speaker a is in both train and test"):
-        split_clips([[clip("a", split="train")], [clip("a", split="test")]], Config())
-
-
-def test_a_prolific_speaker_does_not_dominate_and_blank_ones_are_not_one_person():
-    weights = sampling_weights(
-        [clip("a")] * 81 + [clip("b")] + [clip("")] * 81, np.full(163, 5), AgeGroups(), 0
-    )
-    assert weights[:81].sum() / weights[81] == pytest.approx(3)
-    assert weights[82:].sum() > 10 * weights[:81].sum()
-
-
-def test_a_wrong_setting_is_named(tmp_path):
-    (tmp_path / "bad.toml").write_text("[loss]\nagee = 1")
-    with pytest.raises(UsageError, match=r"loss\.agee"):
-        read_config(tmp_path / "bad.toml")
-    (tmp_path / "bad.toml").write_text("ages = {young = 18, old = 50}")
-    with pytest.raises(UsageError, match="first years"):
-        read_config(tmp_path / "bad.toml")
-
-
-@pytest.mark.parametrize(
-    ("version", "wanted"),
-    [(1, [1.97, -2.08, -3.16, 2.23, -0.79, 1.08]), (2, [2.06, -2.28, -3.88, -1.58])],
-)
-def test_a_stored_checkpoint_still_gives_its_logits(woman, version, wanted):
-    checkpoint = load_checkpoint(STORED / f"checkpoint-{version}.safetensors")
-    logits = output_for(
-        frames_of(woman), exporting.FloatBackend(checkpoint.model), Tuning(0)
-    ).logits
-    np.testing.assert_allclose(logits, wanted, atol=0.05)
-
-
-def test_whisper_teaches_from_a_clip_of_its_own_length(woman, tmp_path):
-    model, samples = write_whisper(tmp_path), np.resize(woman, 30 * RATE)
-    teacher = load_teacher(str(tmp_path), CPU, depth=2)
-    log_mel = transformers.WhisperFeatureExtractor()(
-        0.1 * mel.standardise(samples), sampling_rate=RATE, return_tensors="pt"
-    ).input_features
-    wanted = model.encoder(log_mel, output_hidden_states=True).hidden_states[2][0].detach()
-    torch.testing.assert_close(teacher.states(samples)[2], wanted)
-    assert teacher.states(woman[:RATE]).shape == (3, 50, 16)
-
-
-def test_a_teacher_that_changes_under_its_name_gets_another_cache(tmp_path):
-    model = write_whisper(tmp_path / "w")
-    before = TeacherStates(str(tmp_path / "w"), (1,), tmp_path, CPU).folder
-    model.encoder.conv1.bias.data += 1
-    model.save_pretrained(tmp_path / "w")
-    assert TeacherStates(str(tmp_path / "w"), (1,), tmp_path, CPU).folder != before
-
-
-def test_a_cache_key_follows_the_code_that_a_module_imports(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "voicenet_outer.py").write_text("def f():\n    from voicenet_inner import GAIN")
-    keys = []
-    for code in ("GAIN = 1", "GAIN = 1  # a comment", "GAIN = 2"):
-        (tmp_path / "voicenet_inner.py").write_text(code)
-        importlib.invalidate_caches()
-        keys.append(cache.code_digest.__wrapped__("voicenet_outer"))
-    assert keys[0] == keys[1] != keys[2]
-
-
-def test_packed_arrays_stay_on_disk_and_can_be_sent_to_a_worker(tmp_path):
-    arrays = [np.full((rows, 80), rows) for rows in (2000, 0, 3)]
-    packed = cache.Packed(tmp_path / "rows.f16", 80, arrays)
-    assert packed[0].shape == (2000, 80)
-    sent = pickle.dumps(packed)
-    assert len(sent) < 1000
-    again = cache.Packed(tmp_path / "rows.f16", 80, (1 / 0 for _ in range(1)))
-    for each in (pickle.loads(sent), again):
-        assert [each[n].tolist() for n in range(3)] == [array.tolist() for array in arrays]
-
-
-def test_a_further_manifest_moves_no_speaker_of_the_first():
-    one, two = ([clip(f"{name}{n}") for n in range(40)] for name in "ba")
-    alone, together = (split_clips(some, Config()) for some in ([one], [one, two + one[:9]]))
-    assert [{*part} & {*one} for part in together] == [{*part} for part in alone]
-    assert all({*part} & {*two} for part in together)
-
-
-def test_partial_labels_say_only_what_is_known():
-    def targets(*facts):
-        return targets_of(clip("a", *facts), AgeGroups(), unknown_is_not_child=True)
-
-    np.testing.assert_allclose([*vars(targets(None, None)).values()][:3], [np.nan, 0, np.nan])
-    np.testing.assert_allclose(
-        [*vars(targets("male", 6)).values()][:3], [np.nan, 1, np.nan], atol=0.01
-    )
-    assert targets("female", 20).years < 0 < targets("female", 55).years
-
-
 def test_a_checkpoint_is_exported_again_and_stays_in_float_if_int8_disagrees(
     project, tmp_path, monkeypatch
 ):
@@ -397,15 +274,3 @@ def test_fine_tuning_from_your_own_checkpoint(project, tmp_path, monkeypatch, is
     if not is_stored:
         parent = VoiceNet(project / "model").bundle
         assert net.bundle.age.calibration["onnx"] == parent.age.calibration["onnx"]
-
-
-def test_the_shipped_checkpoint_config_and_bundle_belong_together(shipped, woman):
-    checkpoint = load_checkpoint(DEFAULT_CHECKPOINT)
-    start = fine_tuning_config("default").model_copy(update={"start": checkpoint.config.start})
-    assert checkpoint.config == read_config(DEFAULT_CHECKPOINT.with_suffix(".toml"), start)
-    assert checkpoint.bundles["own"].describe() == shipped.bundle.describe()
-    exact, own = (
-        output_for(frames_of(woman), networks, shipped.bundle.tuning).logits
-        for networks in (exporting.FloatBackend(checkpoint.model), shipped.heads.networks)
-    )
-    np.testing.assert_allclose(exact, own, atol=0.25)

@@ -13,7 +13,7 @@ from voicenet_edge.features.framer import framed
 from voicenet_edge.live.stream import OnFinal, Stream
 from voicenet_edge.live.visits import Visits
 from voicenet_edge.model.backends import load_backend
-from voicenet_edge.model.bundle import REFERENCE, Bundle, find_bundle
+from voicenet_edge.model.bundle import LARGE, REFERENCE, Bundle, find_bundle
 from voicenet_edge.model.site import Priors, Site, Thresholds
 from voicenet_edge.pipeline.decision import Decider, Heads
 from voicenet_edge.pipeline.recording import pool_each_channel, pool_recording, result_of
@@ -30,9 +30,10 @@ _State = tuple[Bundle, str, int, Site]
 class VoiceNet:
     """A loaded model. It keeps nothing between calls, and serves many threads and streams.
 
-    `priors` are the shares of the classes at your site, and `thresholds` the confidence that a
-    label needs; each has the keys "gender" and "age", or either. Streams and microphones pass over
-    voices under `min_level_db`, so that bystanders are not classified.
+    `model` is "large", or a bundle's folder. `priors` are the shares of the classes at your site,
+    and `thresholds` the confidence that a label needs; each has the keys "gender" and "age", or
+    either. Streams and microphones pass over voices under `min_level_db`, so that bystanders are
+    not classified.
     """
 
     def __init__(
@@ -148,6 +149,8 @@ class VoiceNet:
         """Which moments, frequency bands and features the result for a short recording rests on."""
         from voicenet_edge.pipeline.explanation import MAX_SECONDS, explain
 
+        if self.bundle.kind == LARGE:
+            raise UsageError("only a small model can be explained; leave the large one out")
         return explain(Source(audio, sample_rate, MAX_SECONDS), self._edge)
 
     def stream(

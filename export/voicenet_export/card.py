@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from voicenet_edge.evaluation.page import render_page
 from voicenet_edge.evaluation.report import Report, evaluate_clips
 from voicenet_edge.evaluation.tables import tables
-from voicenet_edge.model.bundle import EDGE, Bundle
+from voicenet_edge.model.bundle import REFERENCE, Bundle
 from voicenet_edge.net import VoiceNet
 from voicenet_edge.report.table import Table, as_markdown
 from voicenet_training.data.splits import Splits
@@ -23,7 +23,7 @@ def write_report_and_card(bundle: Bundle, splits: Splits, cautions: Sequence[str
     has_test = any(clip.gender or clip.age for clip in splits.test)
     clips = splits.test if has_test else splits.dev
     calibrated = 0 if has_test else len({clip.speaker for clip in clips})
-    stress = bundle.kind == EDGE  # with a reference model it would take longer than the training
+    stress = bundle.kind != REFERENCE  # with which it would take longer than the training
     report = evaluate_clips(VoiceNet(bundle.folder), clips, splits.test_sounds, stress, calibrated)
     if not has_test:
         cautions = [*cautions, "there are no test speakers: these figures come from the dev ones"]

@@ -79,7 +79,7 @@ def export(
     bundle = with_norms(
         with_confusions(bundle, audio.dev_clips, clean), onnx.networks, audio.dev_clips
     )
-    return write_bundle(bundle, files, portable_files(checkpoint.model, bundle))
+    return write_bundle(bundle, files, portable_files(checkpoint.model, bundle, "tflite" in made))
 
 
 def _with_confusions_of(parent: Bundle, bundle: Bundle) -> Bundle:

@@ -11,8 +11,9 @@ from voicenet_edge.model.bundle import Bundle
 from voicenet_export.card import write_report_and_card
 from voicenet_export.destination import check_destination
 from voicenet_export.export import export
+from voicenet_export.large import export_large
 from voicenet_training.checkpoint import OWN, load_checkpoint
-from voicenet_training.config import Config
+from voicenet_training.config import Config, LargeConfig
 from voicenet_training.data.audit import audit
 from voicenet_training.data.sources import Sources
 from voicenet_training.data.splits import read_splits
@@ -44,6 +45,24 @@ def train_edge(
     checkpoint = load_checkpoint(path)
     bundle = export(checkpoint, splits, out, ("int8", "float32"))
     replace(checkpoint, bundles={**checkpoint.bundles, OWN: bundle}).save(path)
+    return bundle, write_report_and_card(bundle, splits, cautions)
+
+
+def train_large(
+    small: Bundle,
+    sources: Sources,
+    config: LargeConfig,
+    out: Path,
+    cache: Path | None,
+    notice: Notice,
+) -> tuple[Bundle, Report]:
+    check_destination(out)
+    splits, folder = read_splits(sources, config), _training_folder(out)
+    cautions = audit(splits)
+    _announce(f"in {folder}", cautions, notice)
+    folder.mkdir(parents=True, exist_ok=True)
+    write_speakers(folder / SPEAKERS_FILE, splits.train, splits.dev)
+    bundle = export_large(small, splits, config, out, cache or folder / "cache")
     return bundle, write_report_and_card(bundle, splits, cautions)
 
 

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -34,20 +34,20 @@ class _Section(BaseModel):
 
 
 class NetworkConfig(_Section):
-    width: PositiveInt = 128
-    hidden: PositiveInt = 256
-    kernel: int = Field(default=7, ge=2)
-    blocks: PositiveInt = 5
-    embedding: PositiveInt = 256
+    width: PositiveInt = 128  # of the encoder's residual stream
+    hidden: PositiveInt = 256  # inside each of its blocks
+    kernel: int = Field(default=7, ge=2)  # steps that a block looks over
+    blocks: PositiveInt = 5  # each adds kernel - 1 steps of memory
+    embedding: PositiveInt = 256  # values for each step, which are pooled
     teacher_width: PositiveInt = 768  # of the vector from which the teachers are predicted
-    dropout: Share = 0.2
+    dropout: Share = 0.2  # in the classifier
     mfcc: bool = True  # off only to measure what the branch contributes
     efficientnet: bool = True  # likewise
 
 
 class TeacherConfig(_Section):
     name: str = "facebook/wav2vec2-base-960h"  # on the Hugging Face hub, or a folder
-    layers: tuple[PositiveInt, ...] = (1, 2, 3, 4)
+    layers: tuple[PositiveInt, ...] = (1, 2, 3, 4)  # whose mean is learned, counted from 1
     components: PositiveInt = 128  # principal directions in which clips differ
     share: Share = 1.0  # of the clips: a slow teacher can hear only some
 
@@ -74,22 +74,24 @@ class DataConfig(_Section):
     not_speech_share: Share = 0.24  # of a batch
     colouring: NonNegativeFloat = 0.6  # strength of random equalisation
     synthetic_sounds: PositiveInt = 1200  # tones, hum, wind and tunes that are not speech
-    rooms: PositiveInt = 150
+    rooms: PositiveInt = 150  # simulated, for the channel views
     dev_speakers_per_group: NonNegativeInt = 14  # train speakers top up a smaller dev group
     test_share: float = Field(default=0.1, ge=0, le=0.5)  # of speakers, if no row names a split
     balance: Share = 0.5  # 0 samples groups as they come, 1 equally
-    unknown_age_is_not_child: bool = True
+    unknown_age_is_not_child: bool = True  # true of most corpora
 
 
 class LossConfig(_Section):
-    gender: NonNegativeFloat = 3.0
-    child: NonNegativeFloat = 5.0
+    """The weight of each loss."""
+
+    gender: NonNegativeFloat = 3.0  # the cross-entropy of gender
+    child: NonNegativeFloat = 5.0  # and of childhood
     age: NonNegativeFloat = 4.0  # the squared error in scaled years
-    speech: NonNegativeFloat = 6.0
+    speech: NonNegativeFloat = 6.0  # whether each step is speech
     evidence: NonNegativeFloat = 1.5  # for speech in the crop as a whole
-    cue: NonNegativeFloat = 1.5
-    overlap: NonNegativeFloat = 3.0
-    music: NonNegativeFloat = 0.7
+    cue: NonNegativeFloat = 1.5  # whether each step is a woman's
+    overlap: NonNegativeFloat = 3.0  # whether it has a woman and a man at once
+    music: NonNegativeFloat = 0.7  # whether it has music
     frames: NonNegativeFloat = 10.0  # matching the teachers step by step
     pooled: NonNegativeFloat = 8.0  # and over the crop
     soft_labels: Share = 0.7  # the teachers' share of an age target
@@ -98,8 +100,8 @@ class LossConfig(_Section):
 
 
 class ExportConfig(_Section):
-    gender_threshold: Share = 0.94
-    age_threshold: Share = 0.6
+    gender_threshold: Share = 0.94  # the confidence that a gender label needs
+    age_threshold: Share = 0.6  # and that an age group needs
     # What a model with all four step heads changes in `voicenet_edge.model.bundle.Tuning`.
     tuning: dict[str, NonNegativeFloat] = {
         "musical_doubt": 2,
@@ -123,20 +125,21 @@ class ExportConfig(_Section):
 
 class Config(_Section):
     start: str = ""  # the checkpoint that is fine-tuned: `--from` sets it
-    seed: NonNegativeInt = 42
-    steps: PositiveInt = 12_000
-    batch: int = Field(default=64, ge=4)
-    crop_steps: int = Field(default=60, ge=20)
-    learning_rate: PositiveFloat = 6e-3
+    seed: NonNegativeInt = 42  # of the splits, the augmentation and the first weights
+    steps: PositiveInt = 12_000  # of the optimiser
+    batch: int = Field(default=64, ge=4)  # crops in each step, for each process
+    crop_steps: int = Field(default=60, ge=20)  # 40 ms each
+    learning_rate: PositiveFloat = 6e-3  # at its peak, before a cosine decay
     muon: bool = True  # for the encoder's matrices; AdamW for the rest
-    weight_decay: NonNegativeFloat = 0.1
+    weight_decay: NonNegativeFloat = 0.1  # for the matrices and the convolutions
     averaging: Share = 0.998  # decay of the moving average of the weights
-    save_every: PositiveInt = 500
+    save_every: PositiveInt = 500  # steps between saves, each with a score on the dev speakers
+    # Each age group with its first year.
     ages: dict[str, NonNegativeInt] = dict(zip(AgeGroups().names, AgeGroups().starts, strict=True))
     network: NetworkConfig = NetworkConfig()
     distil: bool = True  # off in fine-tuning
     teacher: FirstTeacherConfig = FirstTeacherConfig()
-    extra_teachers: tuple[TeacherConfig, ...] = ()
+    extra_teachers: tuple[TeacherConfig, ...] = ()  # learned from beside the first
     data: DataConfig = DataConfig()
     loss: LossConfig = LossConfig()
     export: ExportConfig = ExportConfig()
@@ -168,19 +171,38 @@ class Config(_Section):
         return dict(sorted(ages.items(), key=lambda item: item[1]))
 
 
-def changed(config: Config, changes: Mapping[str, Any]) -> Config:
+class WindowsConfig(_Section):
+    whisper: str = "openai/whisper-base"  # whose first layers ship; a hub name or a folder
+    layers: PositiveInt = 3  # how many of them
+    teacher: str = "openai/whisper-small"  # which estimates each speaker's age, and does not ship
+    teacher_layers: tuple[PositiveInt, ...] = (4, 5, 6)  # on which that estimate rests
+    soft_labels: Share = 0.5  # its share of a target, beside the label
+    speaker_clips: PositiveInt = 2  # the most that are taken from one speaker
+    penalty: PositiveFloat = 0.1  # of the ridge regression, for each unit of weight
+
+
+class LargeConfig(Config):
+    """For `train --large`, which also reads `seed`, and the splits and rooms of `data`."""
+
+    large: WindowsConfig = WindowsConfig()
+
+
+Settings = TypeVar("Settings", bound=Config)
+
+
+def changed(config: Settings, changes: Mapping[str, Any]) -> Settings:
     """A section is merged key by key, except `ages`, which is replaced whole."""
     values = config.model_dump()
     for name, value in changes.items():
         is_section = isinstance(getattr(config, name, None), _Section) and isinstance(value, dict)
         values[name] = values[name] | value if is_section else value
-    return Config.model_validate(values)
+    return type(config).model_validate(values)
 
 
-def read_config(path: Path, base: Config | None = None) -> Config:
-    """A TOML file's settings, over `base` or the defaults."""
+def read_config(path: Path, base: Settings) -> Settings:
+    """A TOML file's settings, over those of `base`."""
     try:
-        return changed(base or Config(), tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return changed(base, tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
         raise UsageError(f"{path}: {'; '.join(problems)}") from None

@@ -5,7 +5,6 @@ import json
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,7 +27,7 @@ STAGE_SECONDS = 3
 _MICROPHONE_RATE, _CHUNK_SECONDS = 48_000, 0.1
 
 
-def measure(model: Path | None, backend: str, runs: int, listen_seconds: float) -> dict[str, Any]:
+def measure(model: str | None, backend: str, runs: int, listen_seconds: float) -> dict[str, Any]:
     net = VoiceNet(model, backend=backend)
     latency = {}
     for seconds in CLIP_SECONDS:

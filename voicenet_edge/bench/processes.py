@@ -5,7 +5,6 @@ import statistics
 import subprocess
 import sys
 import time
-from pathlib import Path
 from typing import Any
 
 from voicenet_edge.bench import measure
@@ -14,8 +13,7 @@ from voicenet_edge.samples import WOMAN
 _COLD_STARTS = 3
 
 
-def measure_backend(folder: Path | None, backend: str, runs: int, seconds: float) -> dict[str, Any]:
-    model = folder and str(folder)
+def measure_backend(model: str | None, backend: str, runs: int, seconds: float) -> dict[str, Any]:
     classify = ["voicenet_edge", "classify", str(WOMAN), "--backend", backend]
     starts = []
     for _ in range(_COLD_STARTS):

@@ -23,7 +23,7 @@ def parser() -> ArgumentParser:
 
     bundle = ArgumentParser(add_help=False)
     bundle.add_argument(
-        "--model", type=Path, metavar="DIR", help="a bundle (default: the shipped one)"
+        "--model", metavar="NAME", help='"large", or a bundle\'s folder (default: the small model)'
     )
     model = ArgumentParser(add_help=False, parents=[bundle])
     model.add_argument("--backend", default="onnx", help="onnx (the default) or tflite")
@@ -116,14 +116,15 @@ def parser() -> ArgumentParser:
     )
     learning.add_argument("--cache", type=Path, metavar="DIR", help="features that runs can share")
 
-    train = command("train", "train, export and calibrate a model", learning, noise)
+    train = command("train", "train, export and calibrate a model", learning, noise, bundle)
     train.add_argument(
         "data", type=Path, nargs="+", metavar="DATA", help="manifests, or Common Voice"
     )
     train.add_argument(
         "--from", dest="start", metavar="CHECKPOINT", help='fine-tune it, or "default"'
     )
-    train.add_argument("--reference", action="store_true", help="the paper's large model")
+    train.add_argument("--large", action="store_true", help="add Whisper's ear for age to --model")
+    train.add_argument("--reference", action="store_true", help="the paper's own model")
 
     reproduce = command("reproduce", "the paper's tables", learning, bundle)
     reproduce.add_argument("data", type=Path, metavar="DATA", help="a manifest, or Common Voice")

@@ -5,21 +5,18 @@ from argparse import Namespace
 from voicenet_edge.cli.export import describe
 from voicenet_edge.cli.terminal import notice
 from voicenet_edge.errors import UsageError
+from voicenet_edge.evaluation.report import Report
 from voicenet_edge.labels import HEADS
+from voicenet_edge.model.bundle import Bundle, find_bundle
 from voicenet_export.card import CARD_FILE
-from voicenet_export.recipe import train_edge, train_paper_model
-from voicenet_training.config import Config, with_options
+from voicenet_export.recipe import train_edge, train_large, train_paper_model
+from voicenet_training.config import Config, LargeConfig, read_config, with_options
 from voicenet_training.data.sources import Sources
 from voicenet_training.fine_tuning import fine_tuning_config
 
 
 def run(args: Namespace) -> int:
-    if args.start and (args.teacher or args.reference):
-        raise UsageError("--from fine-tunes an edge model with no teacher; pass it alone")
-    base = fine_tuning_config(args.start) if args.start else Config()
-    config = with_options(base, args.config, args.teacher)
-    train = train_paper_model if args.reference else train_edge
-    if not (made := train(Sources(args.data, args.noise), config, args.out, args.cache, notice)):
+    if not (made := _train(args)):
         return 0
     bundle, report = made
     describe(bundle)
@@ -31,3 +28,27 @@ def run(args: Namespace) -> int:
     notice(f"mean recall: {', '.join(scores)}; no result: {report['missed_speech']:.1%} of clips")
     notice(f"see {args.out / CARD_FILE}, and report.html beside it")
     return 0
+
+
+def _train(args: Namespace) -> tuple[Bundle, Report] | None:
+    sources = Sources(args.data, args.noise)
+    if args.large:
+        if args.start or args.teacher or args.reference:
+            raise UsageError(
+                "--large takes its small model from --model, and the rest from --config"
+            )
+        small = find_bundle(args.model)
+        large = LargeConfig(ages=dict(zip(small.ages.names, small.ages.starts, strict=True)))
+        large = read_config(args.config, large) if args.config else large
+        if large.age_groups != small.ages:
+            raise UsageError("a large model keeps the age groups of its small one")
+        return train_large(small, sources, large, args.out, args.cache, notice)
+    if args.model:
+        raise UsageError("--model goes with --large; to fine-tune, pass --from CHECKPOINT")
+    if args.start and (args.teacher or args.reference):
+        raise UsageError("--from fine-tunes an edge model with no teacher; pass it alone")
+    base = fine_tuning_config(args.start) if args.start else Config()
+    train = train_paper_model if args.reference else train_edge
+    return train(
+        sources, with_options(base, args.config, args.teacher), args.out, args.cache, notice
+    )

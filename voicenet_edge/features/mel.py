@@ -49,10 +49,12 @@ def settings() -> dict[str, float]:
     }
 
 
-def band_edges_hz() -> NDArray[np.float64]:
+def band_edges_hz(
+    lowest_hz: float = LOWEST_HZ, highest_hz: float = HIGHEST_HZ, bands: int = MEL_BANDS
+) -> NDArray[np.float64]:
     """The corners of the triangular bands on Slaney's scale: linear to 1 kHz, then logarithmic."""
     per_mel = np.log(6.4) / 27
-    mels = np.linspace(LOWEST_HZ * 0.015, 15 + np.log(HIGHEST_HZ / 1000) / per_mel, MEL_BANDS + 2)
+    mels = np.linspace(lowest_hz * 0.015, 15 + np.log(highest_hz / 1000) / per_mel, bands + 2)
     return np.where(mels < 15, mels / 0.015, 1000 * np.exp((mels - 15) * per_mel))
 
 

@@ -94,7 +94,9 @@ class Stream:
         events = []
         if (framer := self._framer) and self._frames:
             nothing = np.zeros((0, framer.channels), np.float32)
-            events = self._advance(*framer.push(nothing, last=True)) + self._finish()
+            events = self._advance(*framer.push(nothing, last=True))
+            self._utterance.add_window(self._encoder.end_window())
+            events += self._finish()
         self._start, self._frames = self.position + Fraction(frames) / self.sample_rate, 0
         self._forget()
         return events + self._leave_if_over()

@@ -18,13 +18,13 @@ from voicenet_edge.features import mel, mfcc
 from voicenet_edge.labels import GENDERS, HEADS, AgeGroups
 from voicenet_edge.model.calibration import CONDITIONS, YEAR_SCORES, Head
 from voicenet_edge.model.outputs import Outputs
-from voicenet_models import DEFAULT_BUNDLE
+from voicenet_models import DEFAULT_BUNDLE, LARGE_BUNDLE
 
 FORMAT_VERSION = 2
 DESCRIPTION_FILE = "bundle.json"
 VOICE_SPACE_FILE = "voices.npy"
-EDGE, REFERENCE = "edge", "reference"
-_FEATURES = {EDGE: mel.settings, REFERENCE: mfcc.settings}
+EDGE, LARGE, REFERENCE = "edge", "large", "reference"
+_FEATURES = {EDGE: mel.settings, LARGE: mel.settings, REFERENCE: mfcc.settings}
 
 
 @dataclass(frozen=True)
@@ -118,8 +118,10 @@ def checksum(content: bytes) -> str:
 
 
 def find_bundle(model: str | os.PathLike[str] | None) -> Bundle:
-    """The one that a caller means by `model`."""
-    return load_bundle(DEFAULT_BUNDLE if model is None else Path(model))
+    """The one that a caller means. A folder named as the large model is `./large`, or a Path."""
+    if model is None:
+        return load_bundle(DEFAULT_BUNDLE)
+    return load_bundle(LARGE_BUNDLE if model == LARGE else Path(model))
 
 
 def load_bundle(folder: Path) -> Bundle:

@@ -34,7 +34,7 @@ def conditions_of(speech_seconds: float, mean_log_mel: Floats) -> Reals:
 
 
 def brevity(speech_seconds: Array) -> Array:
-    return 1 / (1 + speech_seconds / _HALF_BRIEF_SECONDS)  # type: ignore[no-any-return]
+    return (1 + speech_seconds / _HALF_BRIEF_SECONDS) ** -1  # type: ignore[no-any-return]
 
 
 def dullness(treble: Array) -> Array:

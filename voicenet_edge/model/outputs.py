@@ -14,6 +14,7 @@ Array = TypeVar("Array", bound=Any)  # NumPy's or torch's
 # woman's and a man's at once; and whether there is music. Format 1 has the first two.
 SPEECH, CUE, OVERLAP, MUSIC = STEP_HEADS = ("speech", "cue", "overlap", "music")
 YEARS = "scaled years"
+WINDOWS = "scaled years by windows"  # the large model's last: the mean of its second network's
 
 
 def by_step_head(logits: Array) -> dict[str, Array]:
@@ -33,6 +34,10 @@ class Outputs:
     @property
     def has_years(self) -> bool:
         return YEARS in self.age
+
+    @property
+    def has_windows(self) -> bool:
+        return WINDOWS in self.age
 
     def columns(self, head: str) -> list[int]:
         first = {"gender": 0, "age": len(self.gender)}[head]

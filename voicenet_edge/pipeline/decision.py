@@ -14,9 +14,10 @@ from voicenet_edge.labels import CHILD, HEADS
 from voicenet_edge.model.backends import Backend
 from voicenet_edge.model.bundle import Bundle, Tuning
 from voicenet_edge.model.calibration import CalibratedHead, Reals, calibration_inputs, conditions_of
+from voicenet_edge.model.outputs import YEARS, Outputs
 from voicenet_edge.model.site import Site
 from voicenet_edge.pipeline.encoder import Encoder
-from voicenet_edge.pipeline.pooling import COUNT, CUE, OVERLAP, statistics
+from voicenet_edge.pipeline.pooling import COUNT, CUE, OVERLAP, WINDOW, statistics
 from voicenet_edge.results import MIXED, AgeEstimate, Estimate, Event, EventKind, Origin, Result
 
 _WINDOW_BLOCKS = 4
@@ -155,7 +156,18 @@ class Decider(Heads):
 
     def _classify(self, sums: Reals) -> tuple[Reals, Reals]:
         pooled = statistics(sums)
-        return self.distributions(self.networks.classify(pooled), conditions_in(sums, pooled))
+        logits = logits_of(sums, pooled, self.networks)
+        return self.distributions(logits, conditions_in(sums, pooled))
+
+
+def logits_of(sums: Reals, pooled: Floats, networks: Backend) -> Floats:
+    """Until a large model's first window has ended, the classifier's years stand in for it."""
+    logits = networks.classify(pooled)
+    if not networks.age_window:
+        return logits
+    weight, years = sums[WINDOW]
+    own = logits[Outputs().column("age", YEARS)]
+    return np.append(logits, np.float32(years / weight if weight else own))
 
 
 def child_threshold(age_threshold: float, tuning: Tuning) -> float:

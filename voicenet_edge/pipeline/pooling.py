@@ -12,10 +12,12 @@ from voicenet_edge.model import outputs
 from voicenet_edge.model.bundle import Tuning
 
 VARIANCE_FLOOR = 1e-3
+PAUSE_BLOCKS = 3  # 0.6 s without speech ends an utterance
 
 # The columns of a row of sums. The log-mel step, the embedding and its square follow them.
-COUNT, EVIDENCE, CUE, OVERLAP = range(4)
-_MEL = slice(4, 4 + STEP_WIDTH)
+COUNT, EVIDENCE, CUE, OVERLAP, WINDOW_WEIGHT, WINDOW_YEARS = range(6)
+WINDOW = slice(WINDOW_WEIGHT, WINDOW_YEARS + 1)
+_MEL = slice(WINDOW.stop, WINDOW.stop + STEP_WIDTH)
 
 
 class Blocks(NamedTuple):
@@ -41,6 +43,7 @@ def sum_blocks(
     values[:, CUE] = heads[outputs.CUE]
     least = math.log(tuning.overlap_chance / (1 - tuning.overlap_chance))
     values[:, OVERLAP] = heads.get(outputs.OVERLAP, least) > least
+    values[:, WINDOW] = 0
     values[:, _MEL] = steps
     values[:, _MEL.stop : -width] = embedding
     np.square(embedding, out=values[:, -width:])

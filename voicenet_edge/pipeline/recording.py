@@ -34,7 +34,7 @@ class _Pool:
 
     def __init__(self, networks: Backend, tuning: Tuning, on_utterance: OnUtterance | None) -> None:
         self._tuning, self._on_utterance = tuning, on_utterance
-        self._encoder, self._utterance = Encoder(networks, tuning), Utterance()
+        self._encoder, self._utterance = Encoder(networks, tuning, thins=True), Utterance()
         self._tally, self._evidence = Tally(tuning), RecordingEvidence(tuning)
 
     def add(self, power: Floats, real_steps: int) -> None:
@@ -46,6 +46,7 @@ class _Pool:
                 self._close_utterance()
 
     def finish(self, duration: float) -> Recording:
+        self._utterance.add_window(self._encoder.end_window())
         self._close_utterance()
         self._utterance.clear()
         self._encoder.forget()

@@ -1,14 +1,20 @@
 """Where an utterance starts and ends, and the sums of its blocks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from voicenet_edge.audio.pcm import Floats
-from voicenet_edge.pipeline.pooling import COUNT, EVIDENCE, Blocks
+from voicenet_edge.pipeline.pooling import (
+    COUNT,
+    EVIDENCE,
+    PAUSE_BLOCKS,
+    WINDOW,
+    WINDOW_WEIGHT,
+    Blocks,
+)
 from voicenet_edge.pipeline.speech import speech_span
 
-PAUSE_BLOCKS = 3  # 0.6 s
 LONGEST_BLOCKS = 50  # 10 s
 
 
@@ -37,11 +43,16 @@ class Utterance:
     def has_just_grown(self) -> bool:
         return bool(self._rows) and self._last_block == self.blocks_seen - 1
 
+    def add_window(self, window: Sequence[float]) -> None:
+        """For one that ended after its last block of speech."""
+        if self._rows:
+            self.sums[-1, WINDOW] += window
+
     def follow(self, blocks: Blocks) -> Iterator[None]:
         """Takes the blocks in turn, and yields each time that the utterance has ended."""
         if not self._ring.size:
             self._ring = np.zeros((LONGEST_BLOCKS, blocks.sums.shape[1]), np.float32)
-        heads = blocks.sums[:, : EVIDENCE + 1].tolist()
+        heads = blocks.sums[:, : WINDOW.stop].tolist()
         for index, (head, speech) in enumerate(zip(heads, blocks.speech.tolist(), strict=True)):
             block = self.blocks_seen
             self.blocks_seen += 1
@@ -55,6 +66,8 @@ class Utterance:
                 self._ring[self._rows] = blocks.sums[index]
                 self._rows += 1
                 self.blocks.append(block)
+            elif head[WINDOW_WEIGHT]:
+                self.add_window(head[WINDOW])
             if self._rows and (
                 block - self._last_block >= PAUSE_BLOCKS
                 or block - self._first_block + 1 >= LONGEST_BLOCKS

@@ -5,10 +5,10 @@ import json
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self
 
-from voicenet_edge.labels import HEADS
+from voicenet_edge.labels import CHILD, HEADS
 from voicenet_edge.model.bundle import Bundle
 from voicenet_edge.report.text import csv_line, printable
-from voicenet_edge.results import AgeEstimate, Estimate, Event, Gap, Result
+from voicenet_edge.results import MIXED, AgeEstimate, Estimate, Event, Gap, Result
 from voicenet_edge.timeline.formats import RttmNames, rttm_line
 
 if TYPE_CHECKING:
@@ -110,7 +110,12 @@ def table_line(record: Result | Gap, names_source: bool = False) -> str:
         where += f" ({', '.join(record.warnings)})"
     if not (record.gender and record.age):
         return _line(record.status.replace("_", " "), "", "", where)
-    return _line(_said(record.gender), _said(record.age), f"{record.speech_seconds:.1f} s", where)
+    gender, age = _said(record.gender), _said(record.age)
+    if MIXED in record.warnings:
+        gender = age = "several voices"
+    elif record.age.label == CHILD:
+        gender = "none for a child"
+    return _line(gender, age, f"{record.speech_seconds:.1f} s", where)
 
 
 def _said(estimate: Estimate) -> str:
@@ -118,8 +123,8 @@ def _said(estimate: Estimate) -> str:
     label = estimate.label and f"{estimate.label} {percent}"
     years = estimate.in_words if isinstance(estimate, AgeEstimate) else None
     known = ", ".join(filter(None, (years, label)))
-    return printable(known or f"not sure ({estimate.likeliest} {percent})")
+    return printable(known or f"unclear, leans {estimate.likeliest}")
 
 
 def _line(gender: str, age: str, speech: str, where: str) -> str:
-    return f"{gender:<21}  {age:<31}  {speech:>7}  {where}"
+    return f"{gender:<22}  {age:<31}  {speech:>7}  {where}"

@@ -44,6 +44,7 @@ class Section:
     def finish(self) -> Iterator[Event | Gap]:
         self._gaps.flush()
         for lane, turns in enumerate(self._turns):
+            turns.add_window(self._encoders[lane].end_window())
             self._queue(lane, list(turns.flush()))
             self._encoders[lane].forget()
         yield from self._before(math.inf)

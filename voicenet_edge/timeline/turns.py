@@ -6,11 +6,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.features.mel import STEPS_PER_BLOCK
 from voicenet_edge.model.bundle import Tuning
-from voicenet_edge.pipeline.pooling import Blocks
+from voicenet_edge.pipeline.pooling import WINDOW, WINDOW_WEIGHT, Blocks
 from voicenet_edge.pipeline.speech import speech_in_turn, speech_span
 from voicenet_edge.timeline.changes import turn_starts
 
@@ -51,11 +52,18 @@ class Turns:
             if any(speech):
                 span = speech_span(self.steps_seen // STEPS_PER_BLOCK, speech)
                 self._run.append(_Block(*span, sums))
+            elif sums[WINDOW_WEIGHT]:
+                self.add_window(sums[WINDOW])
             self.steps_seen += STEPS_PER_BLOCK
             if self._run and self.steps_seen - self._run[-1].end_step >= _PAUSE_STEPS:
                 yield from self.flush()
             elif len(self._run) >= _WINDOW_BLOCKS:
                 yield from self._settle(more_follows=True)
+
+    def add_window(self, window: ArrayLike) -> None:
+        """For one that ended after its last block of speech."""
+        if self._run:
+            self._run[-1].sums[WINDOW] += np.asarray(window)
 
     def flush(self) -> Iterator[Turn]:
         if self._run:

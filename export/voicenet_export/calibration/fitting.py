@@ -12,7 +12,7 @@ from voicenet_edge.corpus.manifest import Clip
 from voicenet_edge.labels import CHILD
 from voicenet_edge.model.bundle import Bundle
 from voicenet_edge.model.calibration import CONDITIONS, YEAR_SCORES, Classes, Reals, outcomes_of
-from voicenet_edge.model.outputs import YEARS
+from voicenet_edge.model.outputs import WINDOWS, YEARS
 
 MOST_CLIPS = 1500
 _SPEAKERS_WORTH = 3  # a speaker's clips in all their versions, against one clip of theirs
@@ -80,7 +80,9 @@ def fit_calibration(head: str, bundle: Bundle, examples: Examples) -> Reals:
             term(always, rows[outputs.column(head, YEARS)], slope),
         ]
         biases = [term(always, bias, score) for score in (2 * child, slope, curvature / 2)]
-        start = own[0] + 2 * own[1] - biases[2]
+        if outputs.has_windows:
+            own.append(term(always, rows[outputs.column(head, WINDOWS)], slope))
+        start = own[0] + 2 * sum(own[1:]) / len(own[1:]) - biases[2]
     else:
         scores = np.eye(len(described.labels))
         child = np.array(described.labels) == CHILD

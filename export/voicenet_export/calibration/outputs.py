@@ -11,7 +11,7 @@ from voicenet_edge.features.framer import Frames, framed
 from voicenet_edge.model.backends import Backend
 from voicenet_edge.model.bundle import Tuning
 from voicenet_edge.model.calibration import Reals, calibration_inputs
-from voicenet_edge.pipeline.decision import conditions_in
+from voicenet_edge.pipeline.decision import conditions_in, logits_of
 from voicenet_edge.pipeline.pooling import statistics
 from voicenet_edge.pipeline.recording import pool_recording
 
@@ -36,6 +36,6 @@ def output_for(frames: Iterable[Frames], networks: Backend, tuning: Tuning) -> C
     if not recording.tally.speech_seconds:
         return ClipOutput(0)
     pooled = statistics(sums := recording.tally.sums[0])
-    logits = networks.classify(pooled)
+    logits = logits_of(sums, pooled, networks)
     inputs = calibration_inputs(logits, conditions_in(sums, pooled))
     return ClipOutput(recording.evidence, pooled, logits, inputs)

@@ -1,6 +1,7 @@
 """The float checkpoint behind the runtime's own interface: what int8 is held against."""
 
 import copy
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,8 @@ from voicenet_training.model.network import SHORTCUT_GAIN, Classifier, EdgeModel
 
 
 class FloatBackend:
+    age_window: Callable[[Floats], float] | None = None
+
     def __init__(self, model: EdgeModel) -> None:
         self._model = model.eval()
 

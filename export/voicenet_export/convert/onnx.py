@@ -13,6 +13,7 @@ from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.features.mel import STEP_WIDTH, STEPS_PER_BLOCK
 from voicenet_edge.model.backends.onnx import CLASSIFIER_FILE, ENCODER_FILE
 from voicenet_export.convert.float_backend import FloatBackend, Folded
+from voicenet_training.large.network import WindowModel
 from voicenet_training.model.network import EdgeModel
 
 Feed = Mapping[str, Floats]
@@ -64,6 +65,29 @@ def to_onnx(
             nodes_to_exclude=convolutions[-1:] + last,
         ),
     }
+
+
+def to_window_network(model: WindowModel) -> bytes:
+    """Its ranges are found as it runs, since a transformer's activations have far outliers."""
+    network = trace(
+        model,
+        (torch.zeros(1, 2 * STEPS_PER_BLOCK, STEP_WIDTH),),
+        input_names=["steps"],
+        output_names=["years", "features"],
+        dynamic_shapes=({1: "time"},),
+    )
+    network.graph.ClearField("value_info")  # the quantiser works them out again
+    products = [node.name for node in network.graph.node if node.op_type == "MatMul"]
+    with tempfile.TemporaryDirectory() as folder:
+        quantization.quantize_dynamic(
+            network,
+            path := Path(folder, "int8.onnx"),
+            ["MatMul"],
+            per_channel=True,
+            reduce_range=True,
+            nodes_to_exclude=products[:1],  # which only moves the bands
+        )
+        return serialise(onnx.load(path))
 
 
 def _encoder_feeds(backend: FloatBackend, examples: Sequence[Floats]) -> Iterator[Feed]:

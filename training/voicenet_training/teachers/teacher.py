@@ -1,5 +1,6 @@
 """What a teacher is, and its states for each clip, computed once and kept on disk."""
 
+import sys
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -13,6 +14,7 @@ from voicenet_edge.errors import UsageError
 from voicenet_edge.features.mel import FRAMES_PER_STEP, STEP_SAMPLES
 from voicenet_training.cache import Halves, cached, code_digest, digest
 from voicenet_training.data.clips import read_speech
+from voicenet_training.quiet import quiet
 from voicenet_training.teachers.wav2vec2 import Wav2Vec2
 from voicenet_training.teachers.whisper import Whisper
 
@@ -24,8 +26,13 @@ class Teacher(Protocol):
 
 def load_teacher(name: str, device: torch.device, depth: int | None = None) -> Teacher:
     """A model by hub name or folder, down to the layer `depth`."""
-    from transformers import AutoConfig  # slow, and idle once the cache is full
+    with quiet():  # slow, and idle once the cache is full; it loads torchao, which logs
+        from transformers import AutoConfig, modeling_utils  # noqa: F401
+        from transformers.utils import logging
 
+    logging.set_verbosity_error()  # or it lists each weight that a shallow teacher leaves out
+    if not sys.stderr.isatty():
+        logging.disable_progress_bar()
     try:
         config: Any = AutoConfig.from_pretrained(name)
         if (depth or 0) > (layers := getattr(config, "num_hidden_layers", 0)):

@@ -17,12 +17,12 @@ class Whisper:
         from transformers import WhisperFeatureExtractor, WhisperModel
 
         model: Any = WhisperModel.from_pretrained(name, use_safetensors=True)
-        self._encoder, self._depth = model.encoder.float().eval().to(device), depth
+        self.encoder, self._depth = model.encoder.float().eval().to(device), depth
         self._features: Any = WhisperFeatureExtractor(config.num_mel_bins)
 
     @torch.inference_mode()
     def states(self, samples: Floats) -> Tensor:
-        encoder = self._encoder
+        encoder = self.encoder
         log_mel = self._features(
             _LEVEL * standardise(samples),
             sampling_rate=SAMPLE_RATE,

@@ -1,12 +1,12 @@
-"""What runs the two networks. Features, state handling and decisions are shared by all."""
+"""What runs the networks. Features, state handling and decisions are shared by all."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Protocol
 
 from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.errors import UsageError
-from voicenet_edge.model.bundle import EDGE, Bundle
+from voicenet_edge.model.bundle import REFERENCE, Bundle
 
 BACKENDS = ("onnx", "tflite")
 
@@ -15,6 +15,9 @@ State = Mapping[str, Floats]
 
 class Backend(Protocol):
     """Safe to call from many threads at once."""
+
+    # A large model's second network: from a window of steps to scaled years.
+    age_window: Callable[[Floats], float] | None
 
     def initial_state(self) -> State: ...
 
@@ -28,7 +31,7 @@ class Backend(Protocol):
 def load_backend(name: str, bundle: Bundle, threads: int) -> Backend:
     if name not in BACKENDS:
         raise UsageError(f'there is no backend "{name}"; choose from: {", ".join(BACKENDS)}')
-    if bundle.kind != EDGE:
+    if bundle.kind == REFERENCE:
         raise UsageError(f"{bundle.folder} is a {bundle.kind} bundle; this needs an edge one")
     backend: Backend = import_module(f"{__name__}.{name}").load(bundle, threads)
     return backend

@@ -1,5 +1,7 @@
 """ONNX Runtime."""
 
+from collections.abc import Callable
+
 import numpy as np
 import onnxruntime
 
@@ -8,6 +10,7 @@ from voicenet_edge.model.backends import State
 from voicenet_edge.model.bundle import Bundle
 
 ENCODER_FILE, CLASSIFIER_FILE = "encoder.onnx", "classifier.onnx"
+WINDOWS_FILE = "windows.onnx"
 
 
 def open_session(network: bytes, threads: int) -> onnxruntime.InferenceSession:
@@ -20,7 +23,14 @@ def open_session(network: bytes, threads: int) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
 
 
+def window_network(network: bytes, threads: int = 1) -> Callable[[Floats], float]:
+    session = open_session(network, threads)
+    return lambda steps: float(session.run(["years"], {"steps": steps[None]})[0][0])
+
+
 class OnnxBackend:
+    age_window: Callable[[Floats], float] | None = None
+
     def __init__(self, encoder: bytes, classifier: bytes, threads: int = 1) -> None:
         self._encoder, self._classifier = (open_session(n, threads) for n in (encoder, classifier))
         self._outputs = [output.name for output in self._encoder.get_outputs()]
@@ -43,4 +53,7 @@ class OnnxBackend:
 
 
 def load(bundle: Bundle, threads: int) -> OnnxBackend:
-    return OnnxBackend(bundle.read(ENCODER_FILE), bundle.read(CLASSIFIER_FILE), threads)
+    backend = OnnxBackend(bundle.read(ENCODER_FILE), bundle.read(CLASSIFIER_FILE), threads)
+    if bundle.outputs.has_windows:
+        backend.age_window = window_network(bundle.read(WINDOWS_FILE), threads)
+    return backend

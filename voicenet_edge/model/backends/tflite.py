@@ -1,7 +1,7 @@
 """LiteRT, or the older tflite-runtime where that is what is installed."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
@@ -22,6 +22,8 @@ _PACKAGES = ("ai_edge_litert", "tflite_runtime")
 
 
 class TfliteBackend:
+    age_window: Callable[[Floats], float] | None = None
+
     def __init__(self, model: bytes, threads: int = 1) -> None:
         package = next(filter(find_spec, _PACKAGES), None)
         if not package:
