@@ -248,7 +248,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", type=Path)
     parser.add_argument("--split", default="test")
-    parser.add_argument("--model", type=Path)
+    parser.add_argument("--model")
     parser.add_argument("--backend", default="onnx")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     args = parser.parse_args()

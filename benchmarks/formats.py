@@ -1,9 +1,8 @@
-"""The formats that people have, beside the baseline: python benchmarks/formats.py [--data DIR]
+"""The formats that people have, beside the baseline. This is the first part of `speed.py`.
 
 The baseline decodes, mixes to mono, resamples with soxr, and computes librosa's 40 MFCCs.
 """
 
-import argparse
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -96,31 +95,20 @@ def streamed(net: VoiceNet, path: Path) -> None:
             stream.feed(samples[start : start + rate // 50])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="a manifest of real speech to time instead")
-    parser.add_argument("--model", help="another bundle")
-    parser.add_argument("--rounds", type=int, default=7)
-    args = parser.parse_args()
-    speech, net = voices(args.data), VoiceNet(args.model)
-    names = [name for name in BACKENDS if name in net.bundle.gender.calibration]
-    nets = {name: VoiceNet(args.model, backend=name) for name in names}
-    print(timing.hardware(), "\nCPU time over the baseline's, which is in ms for a second of audio")
+def compare(data: Path | None, rounds: int = 7) -> None:
+    speech, nets = voices(data), {name: VoiceNet(backend=name) for name in BACKENDS}
+    print("\nCPU time over the baseline's, which is in ms for a second of audio")
     for form in FORMATS:
         jobs: dict[str, Callable[[Path], object]] = {"baseline": baseline, "decoding": decoded}
         jobs |= {name: each.classify for name, each in nets.items()}
-        jobs["segment"] = lambda path: list(net.segment(path))
+        jobs["segment"] = lambda path: list(nets["onnx"].segment(path))
         if form == STREAMED:
             jobs |= {f"{name} in 20 ms": partial(streamed, each) for name, each in nets.items()}
         with tempfile.TemporaryDirectory() as folder:
             paths = write(form, speech, Path(folder))
-            times = timing.interleaved(jobs, paths, args.rounds)
+            times = timing.interleaved(jobs, paths, rounds)
         unit = times.pop("baseline")
         ratios = "  ".join(f"{name} {spent / unit:.2f}" for name, spent in times.items())
         print(
             f"{form.name:<34}{1000 * unit / form.seconds / len(paths):5.2f}  {ratios}", flush=True
         )
-
-
-if __name__ == "__main__":
-    main()

@@ -14,7 +14,7 @@ from typing import Any
 import timing  # isort: skip
 import numpy as np
 import soundfile
-from formats import baseline
+from formats import baseline, compare
 
 from voicenet_edge import VoiceNet
 from voicenet_edge.audio.clip import read_clip
@@ -52,6 +52,10 @@ def length(paths: list[Path]) -> float:
     return float(sum(soundfile.info(path).duration for path in paths))
 
 
+def formats(_: list[Path], args: argparse.Namespace) -> None:
+    compare(args.data)
+
+
 def peers(paths: list[Path], args: argparse.Namespace) -> None:
     import torch
     import transformers
@@ -65,8 +69,9 @@ def peers(paths: list[Path], args: argparse.Namespace) -> None:
         samples = torch.from_numpy(soundfile.read(path, dtype="float32")[0])
         return baseline(path).mean(1), encoder(samples[None]).last_hidden_state.mean(1)
 
-    net, some = VoiceNet(), paths[:8]
-    times = timing.interleaved({"onnx": net.classify, "paper's wav2vec2": paper}, some, 3)
+    ours: Jobs = {"onnx": VoiceNet().classify, "large": VoiceNet("large").classify}
+    some = paths[:8]
+    times = timing.interleaved({**ours, "paper's wav2vec2": paper}, some, 3)
     show("WAV file to result", times, length(some), "onnx")
     if args.ina_python:
         command = [args.ina_python, Path(__file__).with_name("ina_worker.py")]
@@ -74,16 +79,13 @@ def peers(paths: list[Path], args: argparse.Namespace) -> None:
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         ) as ina:
             assert ina.stdin and ina.stdout
-            passes, own = [], []
+            passes = []
             for _ in range(4):
-                own.append(timing.interleaved({"": net.classify}, some, 1)[""])
+                own = timing.interleaved(ours, some, 1)
                 print(json.dumps(list(map(str, some))), file=ina.stdin, flush=True)
-                passes.append(json.loads(ina.stdout.readline())[0])
+                passes.append({**own, "inaSpeechSegmenter": json.loads(ina.stdout.readline())[0]})
             ina.stdin.close()
-        times = {
-            "onnx": statistics.median(own[1:]),
-            "inaSpeechSegmenter": statistics.median(passes[1:]),
-        }
+        times = {name: statistics.median(one[name] for one in passes[1:]) for name in passes[0]}
         show("WAV file to result", times, length(some), "onnx")
 
 
@@ -148,7 +150,7 @@ def sizes(paths: list[Path], _: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts: dict[str, Any] = {part.__name__: part for part in (streaming, shell, sizes, peers)}
+    parts: dict[str, Any] = {f.__name__: f for f in (formats, streaming, shell, sizes, peers)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--data", type=Path, help="a manifest of real speech to time instead")

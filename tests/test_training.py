@@ -68,18 +68,13 @@ def test_its_portable_model_gives_its_answer(project, tmp_path):
 
 def test_a_large_model_is_made_from_a_small_one(project, tmp_path):
     whisper = f"'{project / 'w'}'"
-    settings = f"whisper = {whisper}\nteacher = {whisper}\nlayers = 2\nteacher_layers = [3]"
-    (tmp_path / "large.toml").write_text(f"data.rooms = 1\n[large]\n{settings}")
-    command = [
-        "train",
-        project,
-        "--large",
-        "--model",
-        project / "model",
-        "--out",
-        tmp_path / "large",
-    ]
-    assert main([*map(str, command), "--config", str(tmp_path / "large.toml")]) == 0
+    (tmp_path / "large.toml").write_text(
+        f"steps = 100\ndata.rooms = 1\nlarge = {{whisper = {whisper}, layers = 2}}\n"
+        f"teacher = {{name = {whisper}, layers = [3]}}"
+    )
+    command = ["train", project, "--large", "--model", project / "model"]
+    command += ["--config", tmp_path / "large.toml", "--out", tmp_path / "large"]
+    assert main(list(map(str, command))) == 0
     small, large = VoiceNet(project / "model"), VoiceNet(tmp_path / "large")
     assert large.classify(WOMAN).age.years < 35 < 50 < large.classify(MAN).age.years
     assert large.classify(WOMAN).gender == small.classify(WOMAN).gender

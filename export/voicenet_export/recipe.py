@@ -7,7 +7,7 @@ from pathlib import Path
 from voicenet_edge.corpus.speakers import SPEAKERS_FILE, write_speakers
 from voicenet_edge.errors import UsageError
 from voicenet_edge.evaluation.report import Report
-from voicenet_edge.model.bundle import Bundle
+from voicenet_edge.model.bundle import EDGE, Bundle
 from voicenet_export.card import write_report_and_card
 from voicenet_export.destination import check_destination
 from voicenet_export.export import export
@@ -17,6 +17,7 @@ from voicenet_training.config import Config, LargeConfig
 from voicenet_training.data.audit import audit
 from voicenet_training.data.sources import Sources
 from voicenet_training.data.splits import read_splits
+from voicenet_training.large.run import train_windows
 from voicenet_training.loop.fit import make_accelerator
 from voicenet_training.paper.reference import paper_splits, train_reference
 from voicenet_training.run import train
@@ -55,14 +56,19 @@ def train_large(
     out: Path,
     cache: Path | None,
     notice: Notice,
-) -> tuple[Bundle, Report]:
+) -> tuple[Bundle, Report] | None:
+    if small.kind != EDGE or not small.outputs.has_years:
+        raise UsageError(f"--large adds to a small model that gives years, and not {small.folder}")
     check_destination(out)
     splits, folder = read_splits(sources, config), _training_folder(out)
-    cautions = audit(splits)
-    _announce(f"in {folder}", cautions, notice)
-    folder.mkdir(parents=True, exist_ok=True)
-    write_speakers(folder / SPEAKERS_FILE, splits.train, splits.dev)
-    bundle = export_large(small, splits, config, out, cache or folder / "cache")
+    cautions, accelerator = audit(splits), make_accelerator()
+    if is_main := accelerator.is_main_process:
+        _announce(f"in {folder}", cautions, notice)
+    model = train_windows(small, splits, config, folder, cache or folder / "cache", accelerator)
+    accelerator.end_training()
+    if not is_main:
+        return None
+    bundle = export_large(model, small, splits, config, out)
     return bundle, write_report_and_card(bundle, splits, cautions)
 
 

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -174,17 +174,25 @@ class Config(_Section):
 class WindowsConfig(_Section):
     whisper: str = "openai/whisper-base"  # whose first layers ship; a hub name or a folder
     layers: PositiveInt = 3  # how many of them
-    teacher: str = "openai/whisper-small"  # which estimates each speaker's age, and does not ship
-    teacher_layers: tuple[PositiveInt, ...] = (4, 5, 6)  # on which that estimate rests
-    soft_labels: Share = 0.5  # its share of a target, beside the label
-    speaker_clips: PositiveInt = 2  # the most that are taken from one speaker
-    penalty: PositiveFloat = 0.1  # of the ridge regression, for each unit of weight
+    tuned_share: Share = 0.5  # of each final weight; the rest is Whisper's own
+    balance: Share = 0.8  # as in `data`, for the final head
 
 
 class LargeConfig(Config):
-    """For `train --large`, which also reads `seed`, and the splits and rooms of `data`."""
+    """For `train --large`, which passes over `network`, `export`, and the small model's scenes."""
 
     large: WindowsConfig = WindowsConfig()
+    steps: PositiveInt = 3000
+    batch: int = Field(default=16, ge=4)
+    learning_rate: PositiveFloat = 1.2e-4
+    muon: Literal[False] = False
+    weight_decay: NonNegativeFloat = 0
+    averaging: Share = 0.997
+    teacher: FirstTeacherConfig = FirstTeacherConfig(
+        name="openai/whisper-small", layers=(4, 5, 6), components=96
+    )
+    data: DataConfig = DataConfig(clean_share=0.65, rooms=40, balance=0.4)
+    loss: LossConfig = LossConfig(age=1, pooled=1, soft_labels=0.8)
 
 
 Settings = TypeVar("Settings", bound=Config)
@@ -210,7 +218,7 @@ def read_config(path: Path, base: Settings) -> Settings:
         raise UsageError(f"cannot read the settings in {path}: {error}") from None
 
 
-def with_options(config: Config, path: Path | None, teachers: Sequence[str]) -> Config:
+def with_options(config: Settings, path: Path | None, teachers: Sequence[str]) -> Settings:
     """What `--config`, and then each `--teacher`, make of `config`."""
     if path:
         config = read_config(path, config)

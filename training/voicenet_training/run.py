@@ -21,6 +21,7 @@ from voicenet_edge.model.outputs import Outputs
 from voicenet_training.cache import digest
 from voicenet_training.checkpoint import INHERITED, OWN, Checkpoint
 from voicenet_training.config import Config
+from voicenet_training.data.batches import Batches
 from voicenet_training.data.material import Material, gather
 from voicenet_training.data.splits import Splits, check_labels
 from voicenet_training.data.views import Recipe, ViewMaker
@@ -50,7 +51,7 @@ def train(
         TeacherStates(teacher.name, teacher.layers, cache, accelerator.device)
         for teacher in config.teachers
     ]
-    _claim(folder, config, splits, accelerator)
+    claim(folder, config, splits, accelerator)
     heard = [share_of(splits.train, teacher.share) for teacher in config.teachers]
     for states, flags in zip(teachers, heard, strict=True):
         paths = [clip.path for clip in compress(splits.train, flags)]
@@ -73,7 +74,7 @@ def train(
             material = with_sure_speech(material, model, maker.folder)
             objective = FineTuning(model, config)
     score = partial(validate, clips=splits.dev, maker=maker, ages=splits.ages)
-    model = fit(objective, material, config, accelerator, folder, score)
+    model = fit(objective, Batches(material, config), config, accelerator, folder, score)
     if accelerator.is_main_process:
         bundles = {INHERITED: parent} if parent else {}
         Checkpoint(model, config, splits.ages, bundles).save(folder / CHECKPOINT_FILE)
@@ -113,7 +114,7 @@ def _with_teachers(
     return replace(material, teachers=steps, targets=targets)
 
 
-def _claim(folder: Path, config: Config, splits: Splits, accelerator: Accelerator) -> None:
+def claim(folder: Path, config: Config, splits: Splits, accelerator: Accelerator) -> None:
     """Records what the run is, and refuses a folder that holds a different one."""
     listed = [(clip.path.name, clip.speaker, clip.gender, clip.age) for clip in splits.train]
     records = {

@@ -10,7 +10,7 @@ from voicenet_edge.labels import HEADS
 from voicenet_edge.model.bundle import Bundle, find_bundle
 from voicenet_export.card import CARD_FILE
 from voicenet_export.recipe import train_edge, train_large, train_paper_model
-from voicenet_training.config import Config, LargeConfig, read_config, with_options
+from voicenet_training.config import Config, LargeConfig, with_options
 from voicenet_training.data.sources import Sources
 from voicenet_training.fine_tuning import fine_tuning_config
 
@@ -33,13 +33,13 @@ def run(args: Namespace) -> int:
 def _train(args: Namespace) -> tuple[Bundle, Report] | None:
     sources = Sources(args.data, args.noise)
     if args.large:
-        if args.start or args.teacher or args.reference:
+        if args.start or args.reference or len(args.teacher) > 1:
             raise UsageError(
-                "--large takes its small model from --model, and the rest from --config"
+                "--large takes one --teacher at most, and neither --from nor --reference"
             )
         small = find_bundle(args.model)
         large = LargeConfig(ages=dict(zip(small.ages.names, small.ages.starts, strict=True)))
-        large = read_config(args.config, large) if args.config else large
+        large = with_options(large, args.config, args.teacher)
         if large.age_groups != small.ages:
             raise UsageError("a large model keeps the age groups of its small one")
         return train_large(small, sources, large, args.out, args.cache, notice)

@@ -34,11 +34,11 @@ def conditions_of(speech_seconds: float, mean_log_mel: Floats) -> Reals:
 
 
 def brevity(speech_seconds: Array) -> Array:
-    return (1 + speech_seconds / _HALF_BRIEF_SECONDS) ** -1  # type: ignore[no-any-return]
+    return _HALF_BRIEF_SECONDS / (speech_seconds + _HALF_BRIEF_SECONDS)  # type: ignore[no-any-return]
 
 
 def dullness(treble: Array) -> Array:
-    return (_SOME_TREBLE - treble) / (_SOME_TREBLE - _NO_TREBLE)  # type: ignore[no-any-return]
+    return (treble - _SOME_TREBLE) / (_NO_TREBLE - _SOME_TREBLE)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)

@@ -73,11 +73,11 @@ def to_window_network(model: WindowModel) -> bytes:
         model,
         (torch.zeros(1, 2 * STEPS_PER_BLOCK, STEP_WIDTH),),
         input_names=["steps"],
-        output_names=["years", "features"],
+        output_names=["outputs"],
         dynamic_shapes=({1: "time"},),
     )
     network.graph.ClearField("value_info")  # the quantiser works them out again
-    products = [node.name for node in network.graph.node if node.op_type == "MatMul"]
+    moves_bands = [node.name for node in network.graph.node if node.op_type == "MatMul"][:1]
     with tempfile.TemporaryDirectory() as folder:
         quantization.quantize_dynamic(
             network,
@@ -85,7 +85,7 @@ def to_window_network(model: WindowModel) -> bytes:
             ["MatMul"],
             per_channel=True,
             reduce_range=True,
-            nodes_to_exclude=products[:1],  # which only moves the bands
+            nodes_to_exclude=moves_bands,
         )
         return serialise(onnx.load(path))
 

@@ -1,4 +1,4 @@
-"""Whisper's first layers, on the small model's own log-mel steps, with a linear head for years."""
+"""Whisper's first layers, on the small model's own log-mel steps, with a linear head."""
 
 import math
 from typing import Any
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
+from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.errors import UsageError
 from voicenet_edge.features.mel import FRAMES_PER_STEP, MEL_BANDS, STEPS_PER_BLOCK, band_edges_hz
 from voicenet_edge.pipeline.windows import WINDOW_BLOCKS
@@ -29,12 +30,25 @@ class WindowModel(nn.Module):
         frames = WINDOW_BLOCKS * STEPS_PER_BLOCK * FRAMES_PER_STEP
         self.positions = nn.Buffer(encoder.embed_positions.weight[:frames].detach().clone())
         self.to_bands = nn.Buffer(_to_whispers_bands(self.first.in_channels))
-        self.weights = nn.Buffer(torch.zeros(depth * self.positions.shape[1]))
-        self.bias = nn.Buffer(torch.zeros(1))
+        width = depth * self.positions.shape[1]
+        self.centre, self.spread = nn.Buffer(torch.zeros(width)), nn.Buffer(torch.ones(width))
+        self.head = nn.Linear(width, 1)
         self.eval()
 
-    def forward(self, steps: Tensor) -> tuple[Tensor, Tensor]:
-        """The scaled years, and the mean of each layer, on which they rest."""
+    def forward(self, steps: Tensor) -> Tensor:
+        """The scaled years come first. In fine-tuning, the head has more outputs."""
+        outputs: Tensor = self.head((self.means(steps) - self.centre) / self.spread)
+        return outputs
+
+    def pretrained(self) -> list[nn.Parameter]:
+        return [p for part in (self.first, self.second, self.layers) for p in part.parameters()]
+
+    @torch.inference_mode()
+    def years(self, steps: Floats) -> float:
+        return float(self(torch.from_numpy(steps)[None].to(self.centre.device))[0, 0])
+
+    def means(self, steps: Tensor) -> Tensor:
+        """Each layer's output, averaged over the window. Learned attention only overfitted."""
         frames = steps.reshape(steps.shape[0], -1, MEL_BANDS) @ self.to_bands
         frames = (frames / math.log(10) + _LEVEL + 4) / 4
         # Its frames are 10 ms apart, and ours 20.
@@ -46,8 +60,7 @@ class WindowModel(nn.Module):
         for layer in self.layers:
             hidden = layer(hidden, None)
             means.append(hidden.mean(1))
-        features = torch.cat(means, dim=1)
-        return (features * self.weights).sum(1) + self.bias, features
+        return torch.cat(means, dim=1).float()
 
 
 def _to_whispers_bands(count: int) -> Tensor:

@@ -7,27 +7,26 @@ from collections import defaultdict
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
 from accelerate.utils import send_to_device
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
 from voicenet_training.checkpoint import read_tensors, write_tensors
 from voicenet_training.config import Config
-from voicenet_training.data.batches import Batches
-from voicenet_training.data.material import Material
 from voicenet_training.loop.curves import plot_curves
-from voicenet_training.loop.objective import Objective
 from voicenet_training.loop.optimiser import make_optimisers
-from voicenet_training.model.network import EdgeModel
 
 PROGRESS_FILE = "progress.safetensors"
 _WARM_UP_SHARE = 0.04
 _LOADERS_FOR_A_GPU = 4  # on a CPU they would only take its cores
+
+Model = TypeVar("Model", bound=nn.Module)
 
 
 def make_accelerator() -> Accelerator:
@@ -40,17 +39,19 @@ def make_accelerator() -> Accelerator:
 
 
 def fit(
-    objective: Objective,
-    material: Material,
+    objective: nn.Module,
+    batches: Dataset[Any],
     config: Config,
     accelerator: Accelerator,
     folder: Path,
-    score: Callable[[EdgeModel], dict[str, float]],
-) -> EdgeModel:
-    """The moving average of the weights after `config.steps`; `score` measures it at each save."""
-    model = objective.to(accelerator.device).model
+    score: Callable[[Model], dict[str, float]],
+) -> Model:
+    """The moving average of `objective.model` after `config.steps`, scored at each save."""
+    model = objective.to(accelerator.device).get_submodule("model")
     averaged = AveragedModel(model, multi_avg_fn=_averager(config.averaging), use_buffers=True)
-    optimisers = make_optimisers(objective, model.encoder, config.muon, config.weight_decay)
+    encoder = model.get_submodule("encoder") if config.muon else None
+    average = cast(Model, averaged.module.eval())
+    optimisers = make_optimisers(objective, encoder, config.weight_decay)
     progress = _Progress(folder / PROGRESS_FILE, objective, averaged, optimisers)
     history = progress.restore()
     done = int(history[-1]["step"]) if history else 0
@@ -60,7 +61,7 @@ def fit(
         done * processes + accelerator.process_index, config.steps * processes, processes
     )
     workers = 0 if accelerator.device.type == "cpu" else _LOADERS_FOR_A_GPU
-    loader = DataLoader(Batches(material, config), None, sampler=indices, num_workers=workers)
+    loader = DataLoader(batches, None, sampler=indices, num_workers=workers)
     recent: dict[str, list[float]] = defaultdict(list)
     hidden = None if accelerator.is_main_process else True
     bar = tqdm(range(done, config.steps), "training", config.steps, initial=done, disable=hidden)
@@ -81,18 +82,13 @@ def fit(
             means = {f"loss {name}": sum(values) / len(values) for name, values in recent.items()}
             recent.clear()
             if accelerator.is_main_process:
-                scores = score(_inside(averaged))
+                scores = score(average)
                 history.append({"step": step + 1, **means, **scores})
                 progress.save(history)
                 plot_curves(history, folder)
                 figures = ", ".join(f"{name} {value:.3f}" for name, value in scores.items())
                 bar.write(f"step {step + 1} of {config.steps}: {figures}", sys.stderr)
-    return _inside(averaged).cpu()
-
-
-def _inside(averaged: AveragedModel) -> EdgeModel:
-    assert isinstance(averaged.module, EdgeModel)
-    return averaged.module.eval()
+    return average.cpu()
 
 
 def _schedule(share: float) -> float:
@@ -116,12 +112,12 @@ class _Progress:
     def __init__(
         self,
         path: Path,
-        objective: Objective,
+        objective: nn.Module,
         averaged: AveragedModel,
         optimisers: list[torch.optim.Optimizer],
     ) -> None:
         self._path, self._optimisers = path, optimisers
-        self._modules = torch.nn.ModuleDict({"objective": objective, "averaged": averaged})
+        self._modules = nn.ModuleDict({"objective": objective, "averaged": averaged})
 
     def save(self, history: list[dict[str, float]]) -> None:
         tensors = self._modules.state_dict()

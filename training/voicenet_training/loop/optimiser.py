@@ -43,11 +43,11 @@ def _orthogonalise(matrix: Tensor) -> Tensor:
 
 
 def make_optimisers(
-    objective: nn.Module, encoder: nn.Module, muon: bool, weight_decay: float
+    objective: nn.Module, encoder: nn.Module | None, weight_decay: float
 ) -> list[torch.optim.Optimizer]:
-    matrices = [
-        p for p in encoder.parameters() if muon and p.ndim > 1 and min(p.shape[:2]) > _FEWEST_ROWS
-    ]
+    """Without an `encoder`, AdamW takes everything."""
+    own = encoder.parameters() if encoder else ()
+    matrices = [p for p in own if p.ndim > 1 and min(p.shape[:2]) > _FEWEST_ROWS]
     rest = [
         p
         for p in objective.parameters()

@@ -37,13 +37,15 @@ def validate(
     genders = [
         (t, g) for c, g in zip(clips, guesses, strict=True) if (t := c.truth("gender", ages))
     ]
-    grown = [
+    gender = {"dev gender UAR": mean_recall(genders)} if genders else {}
+    return gender | years_score(clips, years.tolist())
+
+
+def years_score(clips: Sequence[Clip], years: Sequence[float]) -> dict[str, float]:
+    """Empty where the clips' ages do not allow one."""
+    score = correlation([
         (clip.age.middle, guess)
         for clip, guess in zip(clips, years, strict=True)
         if clip.age and clip.age.low >= CHILDHOOD_YEARS
-    ]
-    scores = {
-        "dev gender UAR": mean_recall(genders),
-        "dev correlation of years": correlation(grown),
-    }
-    return {name: score for name, score in scores.items() if not np.isnan(score)}
+    ])  # fmt: skip
+    return {} if np.isnan(score) else {"dev correlation of years": score}

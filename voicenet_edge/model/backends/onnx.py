@@ -25,7 +25,7 @@ def open_session(network: bytes, threads: int) -> onnxruntime.InferenceSession:
 
 def window_network(network: bytes, threads: int = 1) -> Callable[[Floats], float]:
     session = open_session(network, threads)
-    return lambda steps: float(session.run(["years"], {"steps": steps[None]})[0][0])
+    return lambda steps: float(session.run(None, {"steps": steps[None]})[0][0, 0])
 
 
 class OnnxBackend:

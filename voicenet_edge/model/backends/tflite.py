@@ -42,6 +42,7 @@ class TfliteBackend:
             runners = self._idle.pop()
         except IndexError:
             interpreter = self._interpreter(model_content=self._model, num_threads=self._threads)
+            interpreter.allocate_tensors()  # LiteRT logs a line here, and not amid the results
             names = interpreter.get_signature_list()
             runners = {name: interpreter.get_signature_runner(name) for name in names}
         yield runners
