@@ -149,11 +149,28 @@ def test_the_summary_of_a_manifest_and_its_odd_names(archive, tmp_path, capsys, 
 def test_known_errors_are_taken_out_of_the_shares():
     confusion = np.array([[900.0, 100], [300, 700]])
     said = np.array([0.2, 0.8]) @ confusion
-    share, low, high = (part[0] for part in shares(said, 5000, confusion))
+    share, low, high = (part[0] for part in shares(said, 5000, confusion, lean=0))
     assert (said[0] / said.sum(), share) == pytest.approx((0.42, 0.2), abs=0.002)
     assert low < 0.2 < high < low + 0.12
-    _, vague_low, vague_high = shares(said, 5000, confusion / 50)
+    _, vague_low, vague_high = shares(said, 5000, confusion / 50, lean=0)
     assert vague_high[0] - vague_low[0] > 3 * (high - low)
+
+
+def test_a_weak_heads_interval_holds_where_other_recordings_lean_its_errors():
+    def interval(confusion):
+        leaning = confusion * [2, 1]
+        said = np.array([0.5, 0.5]) @ (leaning / leaning.sum(1, keepdims=True))
+        return [end[0] for end in shares(said, 5000, confusion)[1:]]
+
+    low, high = interval(np.array([[700.0, 300], [400, 600]]))
+    assert low < 0.5 < high
+    low, high = interval(np.array([[980.0, 20], [20, 980]]))
+    assert low < 0.5 < high < low + 0.08
+
+
+def test_a_class_that_is_seldom_found_is_not_ruled_out_by_finding_none():
+    confusion = np.array([[78.0, 29, 0], [33, 54, 0], [1, 18, 2]])
+    assert 0.05 < shares(np.array([330.0, 140, 0]), 470, confusion)[2][2] < 0.2
 
 
 def test_a_terminal_gets_a_progress_bar(archive, tmp_path):
