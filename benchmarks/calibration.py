@@ -16,10 +16,11 @@ from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.batch.prevalence import shares
 from voicenet_edge.corpus.acoustics import telephone
 from voicenet_edge.corpus.manifest import Clip, read_manifest
+from voicenet_edge.features.framer import frames_of
 from voicenet_edge.model.backends import load_backend
 from voicenet_edge.model.bundle import Bundle
 from voicenet_edge.model.calibration import CalibratedHead, Reals
-from voicenet_export.calibration.outputs import frames_of, output_for
+from voicenet_export.calibration.outputs import output_for
 from voicenet_export.calibration.site import fitted_to_site
 
 SIZES, DRAWS = (4, 8, 20, 200), 20

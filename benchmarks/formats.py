@@ -22,7 +22,7 @@ from voicenet_edge.audio.clip import read_clip
 from voicenet_edge.corpus.manifest import read_manifest
 from voicenet_edge.model.backends import BACKENDS
 
-RATE, CLIPS, MINUTES = 16000, 20, 120
+RATE, CLIPS, MINUTES, ROUNDS = 16000, 20, 120, 7
 
 
 class Format(NamedTuple):
@@ -95,7 +95,7 @@ def streamed(net: VoiceNet, path: Path) -> None:
             stream.feed(samples[start : start + rate // 50])
 
 
-def compare(data: Path | None, rounds: int = 7) -> None:
+def compare(data: Path | None) -> None:
     speech, nets = voices(data), {name: VoiceNet(backend=name) for name in BACKENDS}
     print("\nCPU time over the baseline's, which is in ms for a second of audio")
     for form in FORMATS:
@@ -106,7 +106,7 @@ def compare(data: Path | None, rounds: int = 7) -> None:
             jobs |= {f"{name} in 20 ms": partial(streamed, each) for name, each in nets.items()}
         with tempfile.TemporaryDirectory() as folder:
             paths = write(form, speech, Path(folder))
-            times = timing.interleaved(jobs, paths, rounds)
+            times = timing.interleaved(jobs, paths, ROUNDS)
         unit = times.pop("baseline")
         ratios = "  ".join(f"{name} {spent / unit:.2f}" for name, spent in times.items())
         print(

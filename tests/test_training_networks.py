@@ -13,11 +13,12 @@ from media import RATE, STORED
 
 from voicenet_edge import UsageError
 from voicenet_edge.features import mel
+from voicenet_edge.features.framer import frames_of
 from voicenet_edge.model.bundle import Tuning
 from voicenet_edge.pipeline import pooling
 from voicenet_edge.samples import WOMAN
 from voicenet_export import export as exporting
-from voicenet_export.calibration.outputs import frames_of, output_for
+from voicenet_export.calibration.outputs import output_for
 from voicenet_export.voice_space import _speech_rows, fit_voice_space
 from voicenet_models import DEFAULT_CHECKPOINT
 from voicenet_training.checkpoint import load_checkpoint

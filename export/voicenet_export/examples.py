@@ -11,10 +11,9 @@ from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
 from voicenet_edge.corpus.acoustics import EXCERPT_SAMPLES, excerpts, telephone
 from voicenet_edge.corpus.manifest import Clip
 from voicenet_edge.evaluation.stress import speech_onset
-from voicenet_edge.features.framer import Frames
+from voicenet_edge.features.framer import Frames, frames_of
 from voicenet_edge.labels import CHILDHOOD_YEARS, AgeRange
 from voicenet_export.calibration.fitting import MOST_CLIPS
-from voicenet_export.calibration.outputs import frames_of
 from voicenet_training.config import Config
 from voicenet_training.data import channels
 from voicenet_training.data.clips import read_speech

@@ -9,13 +9,14 @@ from tqdm import tqdm
 
 from voicenet_edge.errors import ExportError
 from voicenet_edge.features import mel
+from voicenet_edge.features.framer import frames_of
 from voicenet_edge.model.backends import Backend
 from voicenet_edge.model.backends.onnx import CLASSIFIER_FILE, ENCODER_FILE, OnnxBackend
 from voicenet_edge.model.backends.tflite import MODEL_FILE, TfliteBackend
 from voicenet_edge.model.bundle import VOICE_SPACE_FILE, Bundle, Tuning
 from voicenet_export.calibration.fitting import choose_speech_evidence
 from voicenet_export.calibration.norms import with_confusions, with_norms
-from voicenet_export.calibration.outputs import ClipOutput, frames_of, output_for
+from voicenet_export.calibration.outputs import ClipOutput, output_for
 from voicenet_export.convert.float_backend import FloatBackend
 from voicenet_export.convert.onnx import to_onnx
 from voicenet_export.convert.tflite import can_convert, to_tflite

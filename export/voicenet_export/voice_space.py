@@ -7,12 +7,12 @@ import numpy as np
 from scipy.linalg import eigh
 
 from voicenet_edge.audio.pcm import Floats
+from voicenet_edge.features.framer import frames_of
 from voicenet_edge.features.mel import STEPS_PER_BLOCK
 from voicenet_edge.model.backends import Backend
 from voicenet_edge.model.bundle import Tuning
 from voicenet_edge.pipeline.pooling import COUNT, block_means
 from voicenet_edge.pipeline.recording import pool_by_block
-from voicenet_export.calibration.outputs import frames_of
 
 _DIRECTIONS, _FEWEST_SPEAKERS = 24, 50
 _WINDOW_BLOCKS = 4

@@ -115,6 +115,11 @@ def framed(chunks: Iterable[Chunk], apart: bool = False) -> Iterator[Frames]:
     return gathered(_by_chunk(chunks, apart), _PASS_STEPS)
 
 
+def frames_of(samples: Floats) -> list[Frames]:
+    """A mono clip at the model's own rate."""
+    return list(framed([Chunk(SAMPLE_RATE, samples[:, None])]))
+
+
 def gathered(frames: Iterable[Frames], steps: int) -> Iterator[Frames]:
     """Joined until there are so many steps, or a break."""
     held, count = [], 0

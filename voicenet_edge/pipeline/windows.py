@@ -1,19 +1,16 @@
 """Short windows of speech, each of which the large model's second network gives an age."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.features.mel import STEP_WIDTH, STEPS_PER_BLOCK
+from voicenet_edge.model.backends import WindowNetwork
 from voicenet_edge.pipeline.pooling import COUNT, PAUSE_BLOCKS, WINDOW, Blocks
 
 WINDOW_BLOCKS = 10  # 2 s
 _SHORTEST_BLOCKS = 2
 _ENOUGH_BLOCKS = 7  # for any pause to end a window, since the next voice may be another's
 _WINDOWS_IN_FULL = 10
-
-WindowNetwork = Callable[[Floats], float]  # from steps to scaled years
 
 
 class Windows:

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from voicenet_edge.audio.chunks import Chunk
-from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
-from voicenet_edge.features.framer import Frames, framed
+from voicenet_edge.audio.pcm import Floats
+from voicenet_edge.features.framer import Frames
 from voicenet_edge.model.backends import Backend
 from voicenet_edge.model.bundle import Tuning
 from voicenet_edge.model.calibration import Reals, calibration_inputs
@@ -24,10 +23,6 @@ class ClipOutput:
     statistics: Floats | None = None
     logits: Floats | None = None
     inputs: Reals | None = None  # of a calibration
-
-
-def frames_of(samples: Floats) -> list[Frames]:
-    return list(framed([Chunk(SAMPLE_RATE, samples[:, None])]))
 
 
 def output_for(frames: Iterable[Frames], networks: Backend, tuning: Tuning) -> ClipOutput:

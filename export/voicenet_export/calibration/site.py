@@ -11,13 +11,14 @@ from voicenet_edge import portable
 from voicenet_edge.audio.clip import read_clip
 from voicenet_edge.corpus.manifest import Clip
 from voicenet_edge.errors import AudioError, DataError
+from voicenet_edge.features.framer import frames_of
 from voicenet_edge.labels import HEADS
 from voicenet_edge.model.backends import load_backend
 from voicenet_edge.model.bundle import Bundle
 from voicenet_edge.model.calibration import Head, Reals
 from voicenet_export.calibration.fitting import MOST_CLIPS, Examples, corrected, examples_for
 from voicenet_export.calibration.norms import with_confusions, with_norms
-from voicenet_export.calibration.outputs import frames_of, output_for
+from voicenet_export.calibration.outputs import output_for
 from voicenet_export.destination import check_destination, write_bundle
 
 

@@ -1,18 +1,17 @@
 """The float checkpoint behind the runtime's own interface: what int8 is held against."""
 
 import copy
-from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
 from voicenet_edge.audio.pcm import Floats
-from voicenet_edge.model.backends import State
+from voicenet_edge.model.backends import State, WindowNetwork
 from voicenet_training.model.network import SHORTCUT_GAIN, Classifier, EdgeModel
 
 
 class FloatBackend:
-    age_window: Callable[[Floats], float] | None = None
+    age_window: WindowNetwork | None = None
 
     def __init__(self, model: EdgeModel) -> None:
         self._model = model.eval()

@@ -17,7 +17,7 @@ from voicenet_training.model.network import EdgeModel
 from voicenet_training.quiet import quiet
 
 
-def portable_files(model: EdgeModel, bundle: Bundle, with_tflite: bool = True) -> dict[str, bytes]:
+def portable_files(model: EdgeModel, bundle: Bundle, with_tflite: bool) -> dict[str, bytes]:
     """There are none for a model of format 1, which has no years."""
     if not bundle.outputs.has_years:
         return {}

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache as once
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,12 +11,11 @@ from sklearn.preprocessing import scale
 from torch.utils.data import Dataset
 from tqdm import tqdm
 
-from voicenet_edge.audio.chunks import Chunk
-from voicenet_edge.audio.pcm import SAMPLE_RATE, Floats
+from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.corpus.acoustics import Sound
 from voicenet_edge.corpus.manifest import Clip
 from voicenet_edge.errors import DataError
-from voicenet_edge.features.framer import framed
+from voicenet_edge.features.framer import frames_of
 from voicenet_edge.features.mel import STEP_SECONDS, STEP_WIDTH
 from voicenet_edge.model.backends import load_backend
 from voicenet_edge.model.bundle import Bundle
@@ -49,7 +47,7 @@ class WindowCutter:
             return 0
 
         self._networks.age_window = keep
-        pool_recording(framed([Chunk(SAMPLE_RATE, samples[:, None])]), self._networks, self._tuning)
+        pool_recording(frames_of(samples), self._networks, self._tuning)
         return found
 
 
@@ -57,23 +55,26 @@ def speech_of(
     clips: Sequence[Clip], sounds: Sequence[Sound], small: Bundle, config: LargeConfig, cache: Path
 ) -> tuple[Packed, Packed]:
     """Each clip's steps of speech, as recorded and through another room, noise or codec."""
-    cut, rng = WindowCutter(small), np.random.default_rng(config.seed)
-    around = once(lambda: channels.surroundings(sounds, config.data.rooms, config.seed))
+    cut = WindowCutter(small)
     files = [clip.path for clip in clips] + [sound.path for sound in sounds]
     key = digest(code_digest(__name__), small.checksums, config.seed, config.data.rooms, *files)
 
-    def steps(name: str) -> Iterator[Floats]:
-        for clip in tqdm(clips, name, disable=None):
-            samples = read_speech(clip.path)
-            if name == "changed":
-                samples = channels.change_channel(samples, around(), rng)
-            yield np.concatenate([np.zeros((0, STEP_WIDTH), np.float32), *cut(samples)])
+    def recorded() -> Iterator[Floats]:
+        for clip in tqdm(clips, "windows", disable=None):
+            yield read_speech(clip.path)
 
-    recorded, changed = (
-        Packed(cache / f"windows-{key}" / f"{name}.f16", STEP_WIDTH, steps(name))
-        for name in ("recorded", "changed")
-    )
-    return recorded, changed
+    def changed() -> Iterator[Floats]:
+        rng = np.random.default_rng(config.seed)
+        around = channels.surroundings(sounds, config.data.rooms, config.seed)
+        for samples in recorded():
+            yield channels.change_channel(samples, around, rng)
+
+    def packed(name: str, versions: Iterator[Floats]) -> Packed:
+        none = np.zeros((0, STEP_WIDTH), np.float32)
+        steps = (np.concatenate([none, *cut(samples)]) for samples in versions)
+        return Packed(cache / f"windows-{key}" / f"{name}.f16", STEP_WIDTH, steps)
+
+    return packed("recorded", recorded()), packed("changed", changed())
 
 
 class Batch(NamedTuple):

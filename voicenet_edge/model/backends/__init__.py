@@ -11,13 +11,13 @@ from voicenet_edge.model.bundle import REFERENCE, Bundle
 BACKENDS = ("onnx", "tflite")
 
 State = Mapping[str, Floats]
+WindowNetwork = Callable[[Floats], float]  # a large model's second: from steps to scaled years
 
 
 class Backend(Protocol):
     """Safe to call from many threads at once."""
 
-    # A large model's second network: from a window of steps to scaled years.
-    age_window: Callable[[Floats], float] | None
+    age_window: WindowNetwork | None
 
     def initial_state(self) -> State: ...
 

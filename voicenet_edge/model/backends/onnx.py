@@ -1,12 +1,10 @@
 """ONNX Runtime."""
 
-from collections.abc import Callable
-
 import numpy as np
 import onnxruntime
 
 from voicenet_edge.audio.pcm import Floats
-from voicenet_edge.model.backends import State
+from voicenet_edge.model.backends import State, WindowNetwork
 from voicenet_edge.model.bundle import Bundle
 
 ENCODER_FILE, CLASSIFIER_FILE = "encoder.onnx", "classifier.onnx"
@@ -23,13 +21,13 @@ def open_session(network: bytes, threads: int) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
 
 
-def window_network(network: bytes, threads: int = 1) -> Callable[[Floats], float]:
+def window_network(network: bytes, threads: int = 1) -> WindowNetwork:
     session = open_session(network, threads)
     return lambda steps: float(session.run(None, {"steps": steps[None]})[0][0, 0])
 
 
 class OnnxBackend:
-    age_window: Callable[[Floats], float] | None = None
+    age_window: WindowNetwork | None = None
 
     def __init__(self, encoder: bytes, classifier: bytes, threads: int = 1) -> None:
         self._encoder, self._classifier = (open_session(n, threads) for n in (encoder, classifier))

@@ -1,7 +1,7 @@
 """LiteRT, or the older tflite-runtime where that is what is installed."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
@@ -12,7 +12,7 @@ import numpy as np
 from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.errors import UsageError
 from voicenet_edge.features.mel import STEPS_PER_BLOCK
-from voicenet_edge.model.backends import State
+from voicenet_edge.model.backends import State, WindowNetwork
 from voicenet_edge.model.bundle import Bundle
 
 MODEL_FILE = "model.tflite"
@@ -22,7 +22,7 @@ _PACKAGES = ("ai_edge_litert", "tflite_runtime")
 
 
 class TfliteBackend:
-    age_window: Callable[[Floats], float] | None = None
+    age_window: WindowNetwork | None = None
 
     def __init__(self, model: bytes, threads: int = 1) -> None:
         package = next(filter(find_spec, _PACKAGES), None)
