@@ -12,7 +12,7 @@ from voicenet_edge import DataError, UsageError
 from voicenet_edge.corpus.manifest import Clip
 from voicenet_edge.labels import AgeGroups, AgeRange
 from voicenet_training import cache
-from voicenet_training.config import Config, changed, read_config
+from voicenet_training.config import Config, LargeConfig, changed, read_config
 from voicenet_training.data.splits import split_clips
 from voicenet_training.data.targets import sampling_weights, targets_of
 from voicenet_training.teachers.probes import with_probes
@@ -46,6 +46,13 @@ def test_a_wrong_setting_is_named(tmp_path):
     (tmp_path / "bad.toml").write_text("ages = {young = 18, old = 50}")
     with pytest.raises(UsageError, match="first years"):
         read_config(tmp_path / "bad.toml", Config())
+
+
+def test_a_large_model_refuses_teachers_that_it_would_not_learn_from(tmp_path):
+    (tmp_path / "two.toml").write_text('[[extra_teachers]]\nname = "openai/whisper-base"')
+    assert len(read_config(tmp_path / "two.toml", Config()).teachers) == 2
+    with pytest.raises(UsageError, match="remove extra_teachers"):
+        read_config(tmp_path / "two.toml", LargeConfig())
 
 
 def test_a_cache_key_follows_the_code_that_a_module_imports(tmp_path, monkeypatch):

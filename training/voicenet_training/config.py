@@ -195,6 +195,12 @@ class LargeConfig(Config):
     data: DataConfig = DataConfig(clean_share=0.65, rooms=40, balance=0.4)
     loss: LossConfig = LossConfig(age=1, pooled=1, soft_labels=0.8)
 
+    @model_validator(mode="after")
+    def _check_one_teacher(self) -> Self:
+        if self.extra_teachers:
+            raise ValueError("a large model has one teacher; remove extra_teachers")
+        return self
+
 
 Settings = TypeVar("Settings", bound=Config)
 
