@@ -63,7 +63,7 @@ def originals() -> list[bytes]:
 def mutate(content: bytes, rng: np.random.Generator) -> bytes:
     data = bytearray(content)
     for _ in range(rng.integers(1, 9)):
-        at = int(rng.integers(min(rng.choice([64, 1024, len(data)]), len(data))))
+        at = int(rng.integers(min(int(rng.choice([64, 1024, len(data)])), len(data))))
         size = int(rng.choice([1, 4, 400]))
         data[at : at + size] = (rng.bytes(size), b"\xff" * size, bytes(size), b"")[rng.integers(4)]
     return bytes(data[: rng.integers(len(data))] if rng.random() < 0.2 else data)

@@ -130,7 +130,7 @@ def test_redirected_output_is_utf_8_whatever_the_locale(tmp_path):
 
 @pytest.mark.parametrize(
     ("module", "command", "extra"),
-    [("opendp", "serve", "serve"), ("pydantic", "export", "train"), ("scipy", "train", "train"),
+    [("opendp", "serve", "serve"), ("msgspec", "export", "train"), ("scipy", "train", "train"),
      ("matplotlib", "segment", "report"), ("onnxruntime", "serve", None),
      ("pyroomacoustics.random", "evaluate", None), ("torch", "classify", None)],
 )  # fmt: skip

@@ -26,7 +26,7 @@ from voicenet_models import DEFAULT_BUNDLE
 from voicenet_training import run
 from voicenet_training.cache import digest
 from voicenet_training.checkpoint import load_checkpoint
-from voicenet_training.config import Config, read_config
+from voicenet_training.config import Config, changed, read_config
 from voicenet_training.data.audit import audit
 from voicenet_training.data.sources import Sources
 from voicenet_training.data.splits import read_splits
@@ -192,7 +192,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(project, tmp_path, monke
     assert saves == [80, 160]
     torch.testing.assert_close(resumed, straight)
     with pytest.raises(UsageError, match="other settings"):
-        run.train(arguments[0], config.model_copy(update={"seed": 1}), *arguments[2:])
+        run.train(arguments[0], changed(config, {"seed": 1}), *arguments[2:])
     fewer = replace(arguments[0], train=arguments[0].train[1:])
     with pytest.raises(UsageError, match="other settings or data"):
         run.train(fewer, *arguments[1:])

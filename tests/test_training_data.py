@@ -41,7 +41,7 @@ def test_a_prolific_speaker_does_not_dominate_and_blank_ones_are_not_one_person(
 
 def test_a_wrong_setting_is_named(tmp_path):
     (tmp_path / "bad.toml").write_text("[loss]\nagee = 1")
-    with pytest.raises(UsageError, match=r"loss\.agee"):
+    with pytest.raises(UsageError, match=r"agee.*loss"):
         read_config(tmp_path / "bad.toml", Config())
     (tmp_path / "bad.toml").write_text("ages = {young = 18, old = 50}")
     with pytest.raises(UsageError, match="first years"):

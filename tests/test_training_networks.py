@@ -22,7 +22,7 @@ from voicenet_export.calibration.outputs import output_for
 from voicenet_export.voice_space import _speech_rows, fit_voice_space
 from voicenet_models import DEFAULT_CHECKPOINT
 from voicenet_training.checkpoint import load_checkpoint
-from voicenet_training.config import read_config
+from voicenet_training.config import changed, read_config
 from voicenet_training.fine_tuning import fine_tuning_config
 from voicenet_training.model import network
 from voicenet_training.teachers.teacher import TeacherStates, load_teacher
@@ -109,7 +109,7 @@ def test_a_teacher_that_changes_under_its_name_gets_another_cache(tmp_path):
 
 def test_the_shipped_checkpoint_config_and_bundle_belong_together(shipped, woman):
     checkpoint = load_checkpoint(DEFAULT_CHECKPOINT)
-    start = fine_tuning_config("default").model_copy(update={"start": checkpoint.config.start})
+    start = changed(fine_tuning_config("default"), {"start": checkpoint.config.start})
     assert checkpoint.config == read_config(DEFAULT_CHECKPOINT.with_suffix(".toml"), start)
     assert checkpoint.bundles["own"].describe() == shipped.bundle.describe()
     exact, own = (

@@ -138,14 +138,14 @@ class VoiceNet:
         *,
         channel: Channel = None,
         track: int | None = None,
-    ) -> "Timeline":
+    ) -> Timeline:
         """The `final` event of each turn in a recording of any length, and the speaking times."""
         from voicenet_edge.timeline import Timeline
 
         source = Source(audio, sample_rate, None, channel, track)
         return Timeline(source, self._edge, self.bundle.voice_space())
 
-    def explain(self, audio: Audio, sample_rate: int | None = None) -> "Explanation":
+    def explain(self, audio: Audio, sample_rate: int | None = None) -> Explanation:
         """Which moments, frequency bands and features the result for a short recording rests on."""
         from voicenet_edge.pipeline.explanation import MAX_SECONDS, explain
 
@@ -181,7 +181,7 @@ class VoiceNet:
         on_final: OnFinal | None = None,
         channel: int | None = None,
         visits: bool = False,
-    ) -> "Listener":
+    ) -> Listener:
         """Opens a microphone, by number or part of its name, and returns its events."""
         from voicenet_edge.live.listener import Listener
 

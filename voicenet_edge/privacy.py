@@ -45,6 +45,6 @@ def keep_out_of_swap() -> bool:
 
     try:
         resource.setrlimit(resource.RLIMIT_MEMLOCK, (resource.RLIM_INFINITY,) * 2)
-    except (ValueError, OSError):
+    except ValueError, OSError:
         return False
     return not ctypes.CDLL(None).mlockall(_LOCK_ALL_WHEN_TOUCHED)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -31,14 +30,13 @@ _OLDEST_YEARS = 120
 _FINE_TUNING_FREEDOM = 3
 
 Inputs = Sequence[Reals | None]
-T = TypeVar("T")
 
 
 class _Disagreement(ExportError):
     pass
 
 
-def first_that_agrees(precisions: Iterable[str], attempt: Callable[[str], T]) -> tuple[str, T]:
+def first_that_agrees[T](precisions: Iterable[str], attempt: Callable[[str], T]) -> tuple[str, T]:
     """The first precision that `calibrated`, which `attempt` calls, accepts; and what it made."""
     for precision in precisions:
         try:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
@@ -39,7 +40,7 @@ class Checkpoint:
             "features": mel.settings(),
             "ages": asdict(self.ages),
             "outputs": asdict(self.model.outputs),
-            "config": self.config.model_dump(),
+            "config": self.config.describe(),
             "bundles": {role: bundle.describe() for role, bundle in self.bundles.items()},
         }
         tensors = self.model.state_dict()
@@ -71,13 +72,13 @@ def load_checkpoint(path: Path) -> Checkpoint:
             voices = tensors.pop(f"{role}/{VOICE_SPACE_FILE}", None)
             held = {} if voices is None else {VOICE_SPACE_FILE: voices.numpy().tobytes()}
             bundles[role] = replace(parse_bundle(described, path), held=held)
-        config = Config.model_validate(description["config"])
+        config = msgspec.convert(description["config"], Config)
         model = EdgeModel(config.network, Outputs(**_as_tuples(description["outputs"])))
         model.load_state_dict(tensors)
         return Checkpoint(
             model.eval(), config, AgeGroups(**_as_tuples(description["ages"])), bundles
         )
-    except (ValueError, KeyError, TypeError, RuntimeError):
+    except ValueError, KeyError, TypeError, RuntimeError:
         raise BundleError(f"{path} is not a VoiceNet checkpoint, or is damaged") from None
 
 

@@ -5,38 +5,46 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+import msgspec
+from msgspec import Meta, field
 
 from voicenet_edge.errors import UsageError
 from voicenet_edge.labels import CHILD, AgeGroups
 from voicenet_edge.model.bundle import Tuning
 from voicenet_edge.results import UNSURE
 
-Share = Annotated[float, Field(ge=0, le=1)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+PositiveInt = Annotated[int, Meta(gt=0)]
+NonNegativeInt = Annotated[int, Meta(ge=0)]
+PositiveFloat = Annotated[float, Meta(gt=0)]
+NonNegativeFloat = Annotated[float, Meta(ge=0)]
+BatchSize = Annotated[int, Meta(ge=4)]
 _TAKEN_NAMES = (UNSURE, "label", "confidence")  # by counts, and by columns of CSV
+_AGES = dict(zip(AgeGroups().names, AgeGroups().starts, strict=True))
+_TUNING = {
+    "musical_doubt": 2.0,
+    "loudest_other": 1.0,
+    "mixed_confidence": 0.8,
+    "overlap_chance": 0.2,
+    "overlap_share": 0.2,
+    "child_seconds": 1.2,
+    "child_doubt": 0.85,
+    "change_cue_weight": 0.35,
+}
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    def describe(self) -> dict[str, Any]:
+        """As JSON would hold it."""
+        return msgspec.json.decode(msgspec.json.encode(self), type=dict)
 
 
-class NetworkConfig(_Section):
+class NetworkConfig(_Section, frozen=True):
     width: PositiveInt = 128  # of the encoder's residual stream
     hidden: PositiveInt = 256  # inside each of its blocks
-    kernel: int = Field(default=7, ge=2)  # steps that a block looks over
+    kernel: Annotated[int, Meta(ge=2)] = 7  # steps that a block looks over
     blocks: PositiveInt = 5  # each adds kernel - 1 steps of memory
     embedding: PositiveInt = 256  # values for each step, which are pooled
     teacher_width: PositiveInt = 768  # of the vector from which the teachers are predicted
@@ -45,21 +53,21 @@ class NetworkConfig(_Section):
     efficientnet: bool = True  # likewise
 
 
-class TeacherConfig(_Section):
+class TeacherConfig(_Section, frozen=True):
     name: str = "facebook/wav2vec2-base-960h"  # on the Hugging Face hub, or a folder
     layers: tuple[PositiveInt, ...] = (1, 2, 3, 4)  # whose mean is learned, counted from 1
     components: PositiveInt = 128  # principal directions in which clips differ
     share: Share = 1.0  # of the clips: a slow teacher can hear only some
 
 
-class FirstTeacherConfig(TeacherConfig):
+class FirstTeacherConfig(TeacherConfig, frozen=True):
     """With the settings that hold for all of them."""
 
     delay_steps: NonNegativeInt = 2  # a teacher hears ahead, so the causal student answers late
     probe_freedom: PositiveFloat = 0.003  # inverse regularisation of the probe for gender
 
 
-class DataConfig(_Section):
+class DataConfig(_Section, frozen=True):
     channel_views: NonNegativeInt = 4  # stored copies of a clip through other rooms and codecs
     voice_views: NonNegativeInt = 4  # and in another voice; a low voice has half as many
     voice_share: Share = 0.42  # of crops, taken from the latter; again half for a low voice
@@ -76,12 +84,12 @@ class DataConfig(_Section):
     synthetic_sounds: PositiveInt = 1200  # tones, hum, wind and tunes that are not speech
     rooms: PositiveInt = 150  # simulated, for the channel views
     dev_speakers_per_group: NonNegativeInt = 14  # train speakers top up a smaller dev group
-    test_share: float = Field(default=0.1, ge=0, le=0.5)  # of speakers, if no row names a split
+    test_share: Annotated[float, Meta(ge=0, le=0.5)] = 0.1  # of speakers, if no row names a split
     balance: Share = 0.5  # 0 samples groups as they come, 1 equally
     unknown_age_is_not_child: bool = True  # true of most corpora
 
 
-class LossConfig(_Section):
+class LossConfig(_Section, frozen=True):
     """The weight of each loss."""
 
     gender: NonNegativeFloat = 3.0  # the cross-entropy of gender
@@ -100,43 +108,31 @@ class LossConfig(_Section):
     gender_smoothing: Share = 0.015  # about as many self-reported labels do not match the voice
 
 
-class ExportConfig(_Section):
+class ExportConfig(_Section, frozen=True):
     gender_threshold: Share = 0.94  # the confidence that a gender label needs
     age_threshold: Share = 0.6  # and that an age group needs
     # What a model with all four step heads changes in `voicenet_edge.model.bundle.Tuning`.
-    tuning: dict[str, NonNegativeFloat] = {
-        "musical_doubt": 2,
-        "loudest_other": 1,
-        "mixed_confidence": 0.8,
-        "overlap_chance": 0.2,
-        "overlap_share": 0.2,
-        "child_seconds": 1.2,
-        "child_doubt": 0.85,
-        "change_cue_weight": 0.35,
-    }
+    tuning: dict[str, NonNegativeFloat] = field(default_factory=_TUNING.copy)
     range_clips: PositiveInt = 200  # training clips on which the int8 ranges are measured
 
-    @field_validator("tuning")
-    @classmethod
-    def _check_tuning(cls, tuning: dict[str, float]) -> dict[str, float]:
-        if unknown := tuning.keys() - {field.name for field in fields(Tuning)}:
-            raise ValueError(f"there is no constant {min(unknown)}")
-        return tuning
+    def __post_init__(self) -> None:
+        if unknown := self.tuning.keys() - {constant.name for constant in fields(Tuning)}:
+            raise ValueError(f"tuning has no constant {min(unknown)}")
 
 
-class Config(_Section):
+class Config(_Section, frozen=True):
     start: str = ""  # the checkpoint that is fine-tuned: `--from` sets it
     seed: NonNegativeInt = 42  # of the splits, the augmentation and the first weights
     steps: PositiveInt = 12_000  # of the optimiser
-    batch: int = Field(default=64, ge=4)  # crops in each step, for each process
-    crop_steps: int = Field(default=60, ge=20)  # 40 ms each
+    batch: BatchSize = 64  # crops in each step, for each process
+    crop_steps: Annotated[int, Meta(ge=20)] = 60  # 40 ms each
     learning_rate: PositiveFloat = 6e-3  # at its peak, before a cosine decay
     muon: bool = True  # for the encoder's matrices; AdamW for the rest
     weight_decay: NonNegativeFloat = 0.1  # for the matrices and the convolutions
     averaging: Share = 0.998  # decay of the moving average of the weights
     save_every: PositiveInt = 500  # steps between saves, each with a score on the dev speakers
     # Each age group with its first year.
-    ages: dict[str, NonNegativeInt] = dict(zip(AgeGroups().names, AgeGroups().starts, strict=True))
+    ages: dict[str, NonNegativeInt] = field(default_factory=_AGES.copy)
     network: NetworkConfig = NetworkConfig()
     distil: bool = True  # off in fine-tuning
     teacher: FirstTeacherConfig = FirstTeacherConfig()
@@ -149,42 +145,40 @@ class Config(_Section):
     def teachers(self) -> tuple[TeacherConfig, ...]:
         return (self.teacher, *self.extra_teachers) if self.distil else ()
 
-    @model_validator(mode="after")
-    def _check_teachers(self) -> Self:
+    @property
+    def age_groups(self) -> AgeGroups:
+        names = sorted(self.ages, key=self.ages.__getitem__)
+        return AgeGroups(tuple(names), tuple(self.ages[name] for name in names))
+
+    def __post_init__(self) -> None:
+        _check_ages(self.ages)
         if self.distil and all(teacher.share < 1 for teacher in self.teachers):
             raise ValueError("one teacher needs a share of 1, to model-label every clip")
         if not (self.distil or self.start):
             raise ValueError("without teachers, a run needs a checkpoint to start --from")
-        return self
-
-    @property
-    def age_groups(self) -> AgeGroups:
-        return AgeGroups(tuple(self.ages), tuple(self.ages.values()))
-
-    @field_validator("ages")
-    @classmethod
-    def _check_ages(cls, ages: dict[str, int]) -> dict[str, int]:
-        if len(set(ages.values())) < max(len(ages), 2) or min(ages.values()) or ages.get(CHILD):
-            raise ValueError("give two or more groups their first years; the first, or child, is 0")
-        for name in ages:
-            if not re.fullmatch(r"\w[\w+-]*", name) or name != name.lower() or name in _TAKEN_NAMES:
-                raise ValueError(f'"{name}" cannot name a group; use one word in lower case')
-        return dict(sorted(ages.items(), key=lambda item: item[1]))
 
 
-class WindowsConfig(_Section):
+def _check_ages(ages: Mapping[str, int]) -> None:
+    if len(set(ages.values())) < max(len(ages), 2) or min(ages.values()) or ages.get(CHILD):
+        raise ValueError("give two or more ages their first years; the first, or child, is 0")
+    for name in ages:
+        if not re.fullmatch(r"\w[\w+-]*", name) or name != name.lower() or name in _TAKEN_NAMES:
+            raise ValueError(f'"{name}" cannot name an age group; use one word in lower case')
+
+
+class WindowsConfig(_Section, frozen=True):
     whisper: str = "openai/whisper-base"  # whose first layers ship; a hub name or a folder
     layers: PositiveInt = 3  # how many of them
     tuned_share: Share = 0.5  # of each final weight; the rest is Whisper's own
     balance: Share = 0.8  # as in `data`, for the final head
 
 
-class LargeConfig(Config):
+class LargeConfig(Config, frozen=True):
     """For `train --large`, which passes over `network`, `export`, and the small model's scenes."""
 
     large: WindowsConfig = WindowsConfig()
     steps: PositiveInt = 3000
-    batch: int = Field(default=16, ge=4)
+    batch: BatchSize = 16
     learning_rate: PositiveFloat = 1.2e-4
     muon: Literal[False] = False
     weight_decay: NonNegativeFloat = 0
@@ -195,37 +189,34 @@ class LargeConfig(Config):
     data: DataConfig = DataConfig(clean_share=0.65, rooms=40, balance=0.4)
     loss: LossConfig = LossConfig(age=1, pooled=1, soft_labels=0.8)
 
-    @model_validator(mode="after")
-    def _check_one_teacher(self) -> Self:
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if self.extra_teachers:
             raise ValueError("a large model has one teacher; remove extra_teachers")
-        return self
 
 
-Settings = TypeVar("Settings", bound=Config)
-
-
-def changed(config: Settings, changes: Mapping[str, Any]) -> Settings:
+def changed[Settings: Config](config: Settings, changes: Mapping[str, Any]) -> Settings:
     """A section is merged key by key, except `ages`, which is replaced whole."""
-    values = config.model_dump()
+    values = config.describe()
     for name, value in changes.items():
         is_section = isinstance(getattr(config, name, None), _Section) and isinstance(value, dict)
         values[name] = values[name] | value if is_section else value
-    return type(config).model_validate(values)
+    return msgspec.convert(values, type(config), strict=False)
 
 
-def read_config(path: Path, base: Settings) -> Settings:
+def read_config[Settings: Config](path: Path, base: Settings) -> Settings:
     """A TOML file's settings, over those of `base`."""
     try:
         return changed(base, tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except ValidationError as error:
-        problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-        raise UsageError(f"{path}: {'; '.join(problems)}") from None
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{path}: {error}") from None
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot read the settings in {path}: {error}") from None
 
 
-def with_options(config: Settings, path: Path | None, teachers: Sequence[str]) -> Settings:
+def with_options[Settings: Config](
+    config: Settings, path: Path | None, teachers: Sequence[str]
+) -> Settings:
     """What `--config`, and then each `--teacher`, make of `config`."""
     if path:
         config = read_config(path, config)

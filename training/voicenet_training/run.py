@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import compress
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from accelerate import Accelerator
@@ -33,8 +32,6 @@ from voicenet_training.model.network import EdgeModel
 from voicenet_training.teachers.distillation import Distilled, share_of
 from voicenet_training.teachers.probes import with_probes
 from voicenet_training.teachers.teacher import TeacherStates
-
-T = TypeVar("T")
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 
@@ -81,7 +78,7 @@ def train(
     return folder / CHECKPOINT_FILE
 
 
-def _share_out(
+def _share_out[T](
     fill: Callable[[T], object], items: Sequence[T], name: str, accelerator: Accelerator
 ) -> None:
     """Each process fills its part of the cache."""
@@ -118,7 +115,7 @@ def claim(folder: Path, config: Config, splits: Splits, accelerator: Accelerator
     """Records what the run is, and refuses a folder that holds a different one."""
     listed = [(clip.path.name, clip.speaker, clip.gender, clip.age) for clip in splits.train]
     records = {
-        folder / "run.json": {"clips": digest(listed), **config.model_dump(mode="json")},
+        folder / "run.json": {"clips": digest(listed), **config.describe()},
         folder / SPEAKERS_FILE: describe_speakers(splits.train, splits.dev),
     }
     if (folder / PROGRESS_FILE).exists() and any(

@@ -71,7 +71,7 @@ def decode_with_ffmpeg(file: Any, head: bytes, request: Request) -> Iterator[Chu
     request.warnings |= flaws
 
 
-def _open(file: Any, head: bytes) -> "InputContainer":
+def _open(file: Any, head: bytes) -> InputContainer:
     if not has_ffmpeg():
         raise AudioError("it needs PyAV, which is not installed")
     import av  # slow to import, and WAV files do not need it
@@ -93,7 +93,7 @@ def _formats_to_try(file: Any) -> Iterator[str | None]:
             yield "flac"
 
 
-def _choose(media: "InputContainer", head: bytes, request: Request) -> list["AudioStream"]:
+def _choose(media: InputContainer, head: bytes, request: Request) -> list[AudioStream]:
     """All the sound tracks, unless the file marks some as alternatives to the default one."""
     from av.stream import Disposition
 
@@ -111,7 +111,7 @@ def _choose(media: "InputContainer", head: bytes, request: Request) -> list["Aud
     aside = Disposition.comment | Disposition.dub | Disposition.descriptions
     aside |= Disposition.visual_impaired | Disposition.hearing_impaired
 
-    def role(stream: "AudioStream") -> tuple[object, ...]:
+    def role(stream: AudioStream) -> tuple[object, ...]:
         programmes = [p.id for p in media.programs if stream in p.streams]
         return (stream.language or "und"), stream.disposition & aside, programmes
 
@@ -126,7 +126,7 @@ def _choose(media: "InputContainer", head: bytes, request: Request) -> list["Aud
     return chosen
 
 
-def _promised_seconds(kind: str, stream: "AudioStream", head: bytes) -> float:
+def _promised_seconds(kind: str, stream: AudioStream, head: bytes) -> float:
     """The length that the file declares; 0 where FFmpeg only estimates one from the bit rate."""
     counted = kind == "mp3" and (stream.start_time or re.search(rb"Xing|VBRI", head[:200]))
     if (counted or kind in ("mov", "flac", "caf", "wv")) and stream.duration and stream.time_base:
@@ -135,7 +135,7 @@ def _promised_seconds(kind: str, stream: "AudioStream", head: bytes) -> float:
 
 
 def _pieces(
-    media: "InputContainer", streams: list["AudioStream"], tracks: dict[int, Track], flaws: set[str]
+    media: InputContainer, streams: list[AudioStream], tracks: dict[int, Track], flaws: set[str]
 ) -> Iterator[Piece]:
     import av
 
@@ -157,7 +157,7 @@ def _pieces(
             failed |= packet.is_corrupt and not is_pcm
             for frame in frames:
                 yield from tracks[stream.index].add(frame)
-    except (av.FFmpegError, IndexError):  # PyAV's IndexError: a stream appeared mid-file
+    except av.FFmpegError, IndexError:  # PyAV's IndexError: a stream appeared mid-file
         failed = True
     if failed:
         flaws.add(TRUNCATED)
@@ -165,7 +165,7 @@ def _pieces(
         yield from track.flush()
 
 
-def _silence(rate: int) -> "AudioFrame":
+def _silence(rate: int) -> AudioFrame:
     import av
 
     frame = av.AudioFrame.from_ndarray(np.zeros((1, rate // 50), np.float32), "fltp", "mono")

@@ -160,5 +160,5 @@ class _Nameless:
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         try:
             return self._file.seek(offset, whence)
-        except (OSError, ValueError, OverflowError):
+        except OSError, ValueError, OverflowError:
             return -1  # a damaged file's offset; an exception cannot pass through the decoder

@@ -92,7 +92,7 @@ def as_array(samples: Any) -> NDArray[Any]:
         samples = (samples.float() if samples.is_floating_point() else samples).detach().cpu()
     try:
         array = np.asarray(samples)
-    except (ValueError, TypeError, RuntimeError):
+    except ValueError, TypeError, RuntimeError:
         array = np.empty(0, object)
     if array.dtype.kind not in "fiu":
         held = array.dtype.name if isinstance(samples, np.ndarray) else type(samples).__name__

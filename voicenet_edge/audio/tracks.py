@@ -41,7 +41,7 @@ class Track:
         self._fifo: AudioFifo | None = None
         self._rate = self._room = 0
 
-    def add(self, frame: "AudioFrame") -> Sequence[Piece]:
+    def add(self, frame: AudioFrame) -> Sequence[Piece]:
         """A jump in time counts once the next frame bears it out: one stamp can be damaged."""
         pieces: list[Piece] = []
         if jumped := self._jumped:
@@ -69,10 +69,10 @@ class Track:
         self._cut(pieces)
         return pieces
 
-    def _jump(self, frame: "AudioFrame") -> float:
+    def _jump(self, frame: AudioFrame) -> float:
         return 0 if (time := frame.time) is None else time - self._origin - self.end
 
-    def _append(self, frame: "AudioFrame", pieces: list[Piece]) -> None:
+    def _append(self, frame: AudioFrame, pieces: list[Piece]) -> None:
         frame.pts = None  # or the queue would refuse the least jitter
         try:
             if not (self._room > 0 and self._fifo):
@@ -84,7 +84,7 @@ class Track:
         self._room -= (samples := frame.samples)
         self.end += samples / self._rate
 
-    def _begin(self, frame: "AudioFrame") -> None:
+    def _begin(self, frame: AudioFrame) -> None:
         import av
 
         rate, channels = frame.sample_rate, frame.layout.nb_channels

@@ -86,7 +86,7 @@ def peek_format(reader: Reader) -> Format | None:
         # Writers get the alignment wrong more often than the bits, but some pad 24 bits to 32.
         sample_bytes = 4 if (bits, align) == (24, 4 * channels) else (bits + 7) // 8
         subtype = _SUBTYPES[tag, sample_bytes]
-    except (struct.error, KeyError):
+    except struct.error, KeyError:
         return None
     centre = (mask % _CENTRE_BIT).bit_count() if mask & _CENTRE_BIT else None
     counted = None if container.is_placeholder(size) else size

@@ -21,7 +21,7 @@ _FAULTS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOF
 class Member(NamedTuple):
     name: str
     size: int
-    file: "_Stream"  # can be read until the next member is asked for
+    file: _Stream  # can be read until the next member is asked for
 
 
 def members(path: Path) -> Iterator[Member]:

@@ -31,7 +31,7 @@ _NAMES_HELD = 50_000  # a larger folder is listed again for each such run of nam
 
 class Item(NamedTuple):
     source: str
-    clip: "Clip | None" = None  # its row, if a manifest lists it
+    clip: Clip | None = None  # its row, if a manifest lists it
     problem: str | None = None
     content: Any = None  # bytes or a stream, where `source` is not a path to open
     size: int = 0  # of that content
@@ -39,7 +39,7 @@ class Item(NamedTuple):
     place: int = 0  # in that archive
     number: int = 0  # among all the items
 
-    def held(self) -> "Item":
+    def held(self) -> Item:
         """With its content read into memory."""
         try:
             return self._replace(content=self.content.read())

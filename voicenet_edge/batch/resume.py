@@ -146,7 +146,7 @@ def _state(item: Item) -> bytes | None:
     try:
         path = os.path.realpath(item.archive or item.source)
         facts = Path(path).stat()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     times = facts.st_mtime_ns, facts.st_ctime_ns
     place = item.place if item.archive else None

@@ -1,9 +1,9 @@
 """Which extra brings a missing module."""
 
 _MODULES = {
-    "serve": "opendp plotly prometheus_client pydantic sse_starlette starlette uvicorn websockets",
+    "serve": "msgspec opendp plotly prometheus_client sse_starlette starlette uvicorn websockets",
     "report": "fairlearn jinja2 markupsafe matplotlib pandas pyroomacoustics scipy sklearn tqdm",
-    "train": "accelerate huggingface_hub keras onnx onnxscript parselmouth pydantic safetensors "
+    "train": "accelerate huggingface_hub keras msgspec onnx onnxscript parselmouth safetensors "
     "silero_vad torch transformers",
 }
 _LEARNING = ("train", "export", "reproduce")

@@ -9,13 +9,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import Any, TextIO
 
 from bs4 import UnicodeDammit
 
 from voicenet_edge.errors import DataError, DataWarning
-
-T = TypeVar("T")
 
 UNKNOWN = {"", "unknown", "n/a", "na", "nan", "none", "null", "unassigned", "-", "?", "#n/a"}
 _SPLITS = {
@@ -45,7 +43,7 @@ class Row:
     as_written: dict[str, str]  # under the header's own spelling
     folder: Path  # that its path starts from
 
-    def parse(self, column: str, parser: Callable[[str], T]) -> T | None:
+    def parse[T](self, column: str, parser: Callable[[str], T]) -> T | None:
         """The cell's value, or None where the table does not know it."""
         text = self.cells.get(column, "")
         if text.lower() in UNKNOWN:

@@ -26,7 +26,7 @@ def refuse_heard_speakers(folder: Path, clips: Sequence[Clip]) -> int:
     try:
         names = json.loads((folder / SPEAKERS_FILE).read_text())
         trained, calibrated = set(names["trained"]), set(names["calibrated"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         raise DataError(f"{folder} is not a training folder: no readable {SPEAKERS_FILE}") from None
     speakers = {clip.speaker for clip in clips}
     if heard := sorted(speakers & trained):

@@ -37,7 +37,7 @@ class Entries:
             return self.undated.setdefault(_floor(reading.elapsed, _UNDATED_SECONDS), Counter())
         return self.dated.setdefault(_floor(reading.now, QUARTER_SECONDS), Counter())
 
-    def take_back(self, older: "Entries") -> None:
+    def take_back(self, older: Entries) -> None:
         for own, others in ((self.dated, older.dated), (self.undated, older.undated)):
             for time, amounts in others.items():
                 own.setdefault(time, Counter()).update(amounts)

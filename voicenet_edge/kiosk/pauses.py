@@ -62,5 +62,5 @@ class Pauses:
             # A clock that has gone back, as a Pi's does at boot, cannot make it last for years.
             left = fields.get("opt_out_until", 0) - time.time()
             self.opt_out(min(left, fields.get("opt_out_seconds", 0)))
-        except (OSError, ValueError, LookupError, TypeError):
+        except OSError, ValueError, LookupError, TypeError:
             raise DataError(f"{path} is not a file of pauses; name another, or delete it") from None

@@ -15,7 +15,7 @@ class Zone:
     def __init__(self, name: str | None = None) -> None:
         try:
             self._zone = ZoneInfo(name) if name else None
-        except (LookupError, ValueError, OSError):
+        except LookupError, ValueError, OSError:
             raise UsageError(f'there is no time zone "{name}"; write one like Asia/Tokyo') from None
         self.name = name
 

@@ -4,6 +4,7 @@ import math
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from voicenet_edge.audio.pcm import Floats
 from voicenet_edge.errors import UsageError
 from voicenet_edge.features.mel import band_edges_hz
 from voicenet_edge.labels import CHILDHOOD_YEARS, AgeGroups
-from voicenet_edge.model.outputs import Array, scaled_years
+from voicenet_edge.model.outputs import scaled_years
 
 Reals = NDArray[np.float64]
 
@@ -33,11 +34,11 @@ def conditions_of(speech_seconds: float, mean_log_mel: Floats) -> Reals:
     return np.array([1, brevity(speech_seconds), narrowness])
 
 
-def brevity(speech_seconds: Array) -> Array:
+def brevity[Array: Any](speech_seconds: Array) -> Array:
     return _HALF_BRIEF_SECONDS / (speech_seconds + _HALF_BRIEF_SECONDS)  # type: ignore[no-any-return]
 
 
-def dullness(treble: Array) -> Array:
+def dullness[Array: Any](treble: Array) -> Array:
     return (treble - _SOME_TREBLE) / (_NO_TREBLE - _SOME_TREBLE)  # type: ignore[no-any-return]
 
 

@@ -1,14 +1,12 @@
 """What each column of the networks' outputs means. Nothing else may rely on their order."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voicenet_edge.labels import CHILD, GENDERS
-
-Array = TypeVar("Array", bound=Any)  # NumPy's or torch's
 
 # The encoder's logits for each step: whether it is speech; if so, whether a woman's, and whether a
 # woman's and a man's at once; and whether there is music. Format 1 has the first two.
@@ -17,7 +15,7 @@ YEARS = "scaled years"
 WINDOWS = "scaled years by windows"  # the large model's last: the mean of its second network's
 
 
-def by_step_head(logits: Array) -> dict[str, Array]:
+def by_step_head[Array: Any](logits: Array) -> dict[str, Array]:
     return {head: logits[..., column] for column, head in enumerate(STEP_HEADS[: logits.shape[-1]])}
 
 
@@ -46,7 +44,7 @@ class Outputs:
     def column(self, head: str, name: str) -> int:
         return self.columns(head)[getattr(self, head).index(name)]  # type: ignore[no-any-return]
 
-    def female_log_odds(self, logits: Array) -> Array:
+    def female_log_odds[Array: Any](self, logits: Array) -> Array:
         female, male = (logits[..., self.column("gender", name)] for name in GENDERS)
         return female - male  # type: ignore[no-any-return]
 

@@ -34,7 +34,7 @@ class Tally:
         self._clear_cue = tuning.clear_cue
         self.sums: Reals = np.zeros((3, 1))
 
-    def add(self, blocks: Floats) -> "Tally":
+    def add(self, blocks: Floats) -> Tally:
         starts = np.arange(0, len(blocks), _WINDOW_BLOCKS)
         counts, cues = np.add.reduceat(blocks[:, COUNT : CUE + 1 : CUE], starts).T
         clear = self._clear_cue * counts

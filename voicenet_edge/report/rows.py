@@ -59,10 +59,10 @@ class Printer:
         print(self.header, end="", flush=True)
         return self
 
-    def write(self, record: "Result | Gap | SpeakingTime", clip: "Clip | None" = None) -> None:
+    def write(self, record: Result | Gap | SpeakingTime, clip: Clip | None = None) -> None:
         print(self.line(record, clip), end="", flush=True)
 
-    def line(self, record: "Result | Gap | SpeakingTime", clip: "Clip | None" = None) -> str:
+    def line(self, record: Result | Gap | SpeakingTime, clip: Clip | None = None) -> str:
         """Empty for a record that the format has no place for."""
         if self.form == "jsonl":
             return json.dumps(record.to_dict()) + "\n"
@@ -92,7 +92,7 @@ class Printer:
                 return cells[self._columns.index("source")]
             is_ours = cells == self._first_columns or line.decode() == self.header
             return "" if is_ours else None
-        except (ValueError, TypeError, LookupError, AttributeError, csv.Error):
+        except ValueError, TypeError, LookupError, AttributeError, csv.Error:
             return None
 
 

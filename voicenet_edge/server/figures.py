@@ -95,6 +95,6 @@ class Figures:
             within = date.fromisoformat(query["date"]) if query.get("date") else None
             if within and within.year not in _YEARS:
                 raise ValueError
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise HTTPException(422, "write it as in ?span=week&date=2027-01-31") from None
         return JSONResponse(asdict(overview(self._counts, days, within)))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.json import schema_components
 from starlette.routing import Route
 
 from voicenet_edge.results import Event
@@ -44,18 +45,13 @@ class Operation:
 
 
 def describe(operations: Sequence[Operation]) -> dict[str, Any]:
-    from pydantic import TypeAdapter  # most servers are never asked
-
     bodies = [body for op in operations for _, body in (("", op.takes), *op.answers.values())]
-    kinds = {Event, View, *(body for body in bodies if isinstance(body, type))}
-    references, schemas = TypeAdapter.json_schemas(
-        [(kind, "serialization", TypeAdapter(kind)) for kind in kinds],
-        ref_template="#/components/schemas/{model}",
-    )
+    kinds = [Event, View, *(body for body in bodies if isinstance(body, type))]
+    references, schemas = schema_components(kinds, ref_template="#/components/schemas/{name}")
 
     def content(body: Body, **more: object) -> dict[str, Any]:
         if isinstance(body, type):
-            schema = references[body, "serialization"]
+            schema = references[kinds.index(body)]
             return {"content": {"application/json": {"schema": schema, **more}}}
         return {"content": {body: {}}} if body else {}
 
@@ -81,6 +77,6 @@ def describe(operations: Sequence[Operation]) -> dict[str, Any]:
         "paths": paths,
         "components": {
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-            "schemas": schemas["$defs"],
+            "schemas": schemas,
         },
     }

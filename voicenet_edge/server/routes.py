@@ -200,7 +200,7 @@ class Api:
             fields = json.loads(body)
             if not fields or any(v not in (None, *self._labels[k]) for k, v in fields.items()):
                 raise ValueError
-        except (ValueError, KeyError, AttributeError, RecursionError):
+        except ValueError, KeyError, AttributeError, RecursionError:
             cause = f"send a JSON object with a label or null for either of {self._labels}"
             raise HTTPException(422, cause) from None
         current = self._display.has_estimate and str(self._display.number)

@@ -90,7 +90,7 @@ class Streams:
         try:
             rate, channels = int(query["rate"]), int(query.get("channels", 1))
             channel = int(query["channel"]) if "channel" in query else None
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise UsageError("give the PCM's format in numbers: ?rate=48000&channels=1") from None
         kiosk = self._kiosk
         stream = kiosk.net.stream(rate, channels=channels, channel=channel, visits=kiosk.visits)

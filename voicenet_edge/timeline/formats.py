@@ -15,16 +15,16 @@ if TYPE_CHECKING:
 Span = tuple[float, float, str]
 
 
-def write_rttm(timeline: "Timeline", file: TextIO) -> None:
+def write_rttm(timeline: Timeline, file: TextIO) -> None:
     name = RttmNames()[timeline.speaking_time.source]
     file.writelines(rttm_line(event, name) for event in timeline)
 
 
-def write_audacity(timeline: "Timeline", file: TextIO) -> None:
+def write_audacity(timeline: Timeline, file: TextIO) -> None:
     file.writelines(map(audacity_line, timeline))
 
 
-def write_textgrid(timeline: "Timeline", file: TextIO) -> None:
+def write_textgrid(timeline: Timeline, file: TextIO) -> None:
     file.writelines(textgrid(list(timeline), timeline.speaking_time.duration))
 
 

@@ -29,7 +29,7 @@ class SpeakingTime:
             label = label_of(estimate)
             seconds[label] = round(seconds[label] + event.duration, 6)
 
-    def add_all(self, other: "SpeakingTime") -> None:
+    def add_all(self, other: SpeakingTime) -> None:
         for own, theirs in (
             (self.gender, other.gender),
             (self.age, other.age),

@@ -64,7 +64,7 @@ def to_tflite(model: EdgeModel, statistics: Floats, quantise: bool) -> dict[str,
         if not quantise:
             return {MODEL_FILE: path.read_bytes()}
         # Dense layers stay in float, as in ONNX. Quantised per channel, they would also give
-        # garbage on tflite-runtime.
+        # garbage on TFLite 2.14.
         recipe = quantizer.Quantizer(str(path))
         recipe.add_dynamic_config(".*", qtyping.TFLOperationName.CONV_2D, num_bits=8)
         result = recipe.quantize(enable_progress_bar=False, enable_progress_report=False)

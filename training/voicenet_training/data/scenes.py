@@ -28,21 +28,21 @@ class Scene:
     own: Floats  # 1 where nobody and nothing has taken the place of the first voice
 
     @classmethod
-    def of_voice(cls, power: Floats, speech: Floats, female: float) -> "Scene":
+    def of_voice(cls, power: Floats, speech: Floats, female: float) -> Scene:
         return cls(
             power, speech, np.full_like(speech, female), 0 * speech, 0 * speech, 0 * speech + 1
         )
 
     @classmethod
-    def of_sound(cls, power: Floats, is_music: bool) -> "Scene":
+    def of_sound(cls, power: Floats, is_music: bool) -> Scene:
         scene = cls.of_voice(power, np.zeros(len(power) // FRAMES_PER_STEP, np.float32), np.nan)
         return replace(scene, music=scene.music + is_music)
 
-    def over(self, sound: "Scene", snr_db: float, rng: np.random.Generator) -> "Scene":
+    def over(self, sound: Scene, snr_db: float, rng: np.random.Generator) -> Scene:
         power = _added(self.power, self._at(sound, snr_db), rng)
         return replace(self, power=power, music=np.maximum(self.music, sound.music))
 
-    def denoised(self, sound: "Scene", snr_db: float, rng: np.random.Generator) -> "Scene":
+    def denoised(self, sound: Scene, snr_db: float, rng: np.random.Generator) -> Scene:
         """Over a sound, then through spectral subtraction, which leaves holes and chirps."""
         noise = self._at(sound, snr_db)
         power = _added(self.power, noise, rng)
@@ -50,7 +50,7 @@ class Scene:
         power = np.maximum(rest, power * np.float32(10 ** rng.uniform(-4, -1)))
         return replace(self, power=power, music=np.where(sound.music, np.nan, self.music))
 
-    def with_voice(self, other: "Scene", snr_db: float, rng: np.random.Generator) -> "Scene":
+    def with_voice(self, other: Scene, snr_db: float, rng: np.random.Generator) -> Scene:
         """Two people at once. It is overlap as far as their genders differ."""
         mine, theirs = self.speech > 0.5, other.speech > 0.5
         shared = np.where(mine, (self.female + other.female) / 2, other.female)
@@ -63,7 +63,7 @@ class Scene:
             own=self.own * ~theirs,
         )
 
-    def giving_way(self, other: "Scene", steps: slice, gain_db: float) -> "Scene":
+    def giving_way(self, other: Scene, steps: slice, gain_db: float) -> Scene:
         """`other` takes those steps."""
         parts = {name: values.copy() for name, values in vars(self).items()}
         other = replace(
@@ -75,7 +75,7 @@ class Scene:
             values[span] = getattr(other, name)[span]
         return Scene(**parts)
 
-    def fragment(self, rng: np.random.Generator) -> "Scene":
+    def fragment(self, rng: np.random.Generator) -> Scene:
         """A word or two of it, cut out where it is quiet."""
         energy = self.power.reshape(len(self.speech), -1).sum(1)
         middle = int(np.argmax(self.speech * rng.random(len(energy))))
@@ -86,7 +86,7 @@ class Scene:
         power = self.power * kept.repeat(FRAMES_PER_STEP)[:, None]
         return replace(self, power=power, speech=self.speech * kept)
 
-    def gated(self, rng: np.random.Generator) -> "Scene":
+    def gated(self, rng: np.random.Generator) -> Scene:
         """Exact zeros wherever it is quiet, as a noise gate leaves it."""
         energy = self.power.sum(1)
         is_loud = energy > energy.max() * 10 ** -rng.uniform(1.5, 3.5)
@@ -108,7 +108,7 @@ class Scene:
             gain /= 1 + (_CENTRES_HZ / (300 * 8 ** rng.random())) ** rng.choice([2, 3, 4])
         return mel.normalise(self.power * gain.astype(np.float32))[0]
 
-    def _at(self, sound: "Scene", snr_db: float) -> Floats:
+    def _at(self, sound: Scene, snr_db: float) -> Floats:
         gain = self.power.mean() / (sound.power.mean() + 1e-12) / 10 ** (snr_db / 10)
         return sound.power * np.float32(gain)
 

@@ -26,7 +26,7 @@ class Targets:
     years: float = math.nan
     years_weight: float = 1.0
 
-    def after(self, edit: Edit) -> "Targets":
+    def after(self, edit: Edit) -> Targets:
         """Those that still hold once the voice has been edited."""
         if edit == Edit.NONE:
             return self

@@ -23,7 +23,7 @@ class Frames:
     hz: Reals  # the pitch, or 0 where there is none
     envelope: Floats  # (frames, bins): power, without the harmonics
 
-    def take(self, frames: NDArray[np.intp]) -> "Frames":
+    def take(self, frames: NDArray[np.intp]) -> Frames:
         return Frames(self.hz[frames], self.envelope[frames])
 
 

@@ -102,7 +102,7 @@ class Examples(Dataset[Batch]):
         if sum(not np.isnan(target.years) for target in own) < _FEWEST_AGES:
             raise DataError("the large model needs clips with ages, and 2 s of speech in each")
         summaries = np.stack([
-            teacher.steps(clip.path).mean(0, np.float64)
+            teacher.steps(clip.path).mean(0, np.float32)
             for clip in tqdm(clips, "teacher", disable=None)
         ])  # fmt: skip
         self._weights = sampling_weights(clips, seconds, ages, config.data.balance)
@@ -136,7 +136,9 @@ class Examples(Dataset[Batch]):
                 windows = np.stack([self._window(n, is_clean, max(_LENGTHS), rng) for n in rows])
                 yield Batch(windows, self._labels[rows, None], self._label_weights[rows])
 
-    def _window(self, row: int, is_clean: bool, length: int, rng: np.random.Generator) -> Floats:
+    def _window(
+        self, row: np.intp, is_clean: bool, length: int, rng: np.random.Generator
+    ) -> Floats:
         recorded, changed = (version[self._clips[row]] for version in self._speech)
         steps = recorded if is_clean or len(changed) < _SHORTEST_STEPS else changed
         start = rng.integers(max(len(steps) - length, 0) + 1)

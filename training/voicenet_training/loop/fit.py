@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
@@ -26,8 +26,6 @@ PROGRESS_FILE = "progress.safetensors"
 _WARM_UP_SHARE = 0.04
 _LOADERS_FOR_A_GPU = 4  # on a CPU they would only take its cores
 
-Model = TypeVar("Model", bound=nn.Module)
-
 
 def make_accelerator() -> Accelerator:
     # The others wait while one process fills a cache or scores the dev speakers.
@@ -38,7 +36,7 @@ def make_accelerator() -> Accelerator:
     return Accelerator(mixed_precision=precision, kwargs_handlers=patience)
 
 
-def fit(
+def fit[Model: nn.Module](
     objective: nn.Module,
     batches: Dataset[Any],
     config: Config,

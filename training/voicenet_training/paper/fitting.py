@@ -36,7 +36,7 @@ def fit(
     if device.type == "cpu":
         for layer in network.modules():
             if isinstance(layer, nn.Conv2d):  # several times faster for the depthwise ones
-                layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+                layer.to(memory_format=torch.channels_last)
     trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
     optimiser = torch.optim.Adam(trained, LEARNING_RATE, fused=True)
     plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(optimiser, patience=_PLATEAU_EPOCHS)

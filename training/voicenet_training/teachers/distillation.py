@@ -78,7 +78,7 @@ class Distilled:
             steps = (
                 projected(clip) if clip in self._paths else np.zeros((0, components), np.float32)
             )
-            yield (steps - offsets[: len(steps)]) / scale
+            yield ((steps - offsets[: len(steps)]) / scale).astype(np.float32)
 
     def _steps(self, clip: int) -> Floats:
         return self._states.steps(self._paths[clip]).astype(np.float32)

@@ -1,9 +1,8 @@
-"""LiteRT, or the older tflite-runtime where that is what is installed."""
+"""The networks on LiteRT."""
 
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -18,17 +17,17 @@ from voicenet_edge.model.bundle import Bundle
 MODEL_FILE = "model.tflite"
 # TFLite's shapes are fixed, so the encoder comes in several lengths that share their weights.
 ENCODER_STEPS = (10 * STEPS_PER_BLOCK, 3 * STEPS_PER_BLOCK, STEPS_PER_BLOCK)
-_PACKAGES = ("ai_edge_litert", "tflite_runtime")
 
 
 class TfliteBackend:
     age_window: WindowNetwork | None = None
 
     def __init__(self, model: bytes, threads: int = 1) -> None:
-        package = next(filter(find_spec, _PACKAGES), None)
-        if not package:
+        if not find_spec("ai_edge_litert"):
             raise UsageError('the tflite backend is not installed: pip install "ai-edge-litert"')
-        self._interpreter = import_module(f"{package}.interpreter").Interpreter
+        from ai_edge_litert.interpreter import Interpreter
+
+        self._interpreter = Interpreter
         self._model, self._threads = model, threads
         self._idle: deque[dict[str, Any]] = deque()
         with self._runners() as runners:
