@@ -118,7 +118,7 @@ class Examples(Dataset[Batch]):
 
     def __getitem__(self, index: int) -> Batch:
         rng, config = np.random.default_rng([self._config.seed, index]), self._config
-        shares, length = self._weights / self._weights.sum(), rng.choice(_LENGTHS)
+        shares, length = self._weights / self._weights.sum(), int(rng.choice(_LENGTHS))
         rows = rng.choice(len(shares), config.batch, p=shares)
         windows = [
             self._window(n, rng.random() < config.data.clean_share, length, rng) for n in rows
