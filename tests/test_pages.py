@@ -4,6 +4,7 @@ import re
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
 import soundfile
 from media import RATE
@@ -19,7 +20,9 @@ from voicenet_models import DEFAULT_BUNDLE, FIRST_BUNDLE
 def says(microphone, woman, man, tmp_path):
     def play(who):
         path = tmp_path / f"{who}.wav"
-        soundfile.write(path, {"woman": woman, "man": man}[who][: 2 * RATE], RATE)
+        # With a pause after it, or the next speaker could join the same utterance.
+        speech = {"woman": woman, "man": man}[who][: 2 * RATE]
+        soundfile.write(path, np.pad(speech, (0, RATE)), RATE)
         microphone.play(path).wait()
 
     return play
