@@ -40,7 +40,7 @@ def with_probes(
     female, years = np.array([(target.female, target.years) for target in targets]).T
     is_child = np.array([target.child > 0.5 for target in targets])
     people = np.unique([c.speaker or f" {n}" for n, c in enumerate(clips)], return_inverse=True)[1]
-    probe = LogisticRegression(C=config.teacher.probe_freedom, class_weight="balanced")
+    probe = LogisticRegression(alpha=1 / config.teacher.probe_freedom, class_weight="balanced")
     doubted = _credibility(probe, inputs, female, people, weights) < config.loss.least_credible
     female[doubted] = years[doubted] = np.nan
     if config.loss.teacher_genders and len(set(female[known := ~np.isnan(female)])) > 1:
