@@ -60,7 +60,7 @@ class RecordingEvidence:
 
 def speech_in_turn(rows: Floats, tuning: Tuning) -> slice | None:
     """The blocks with the most evidence, which leaves out music before and after the voice."""
-    totals = np.append(0, rows[:, EVIDENCE].cumsum())
+    totals = np.cumulative_sum(rows[:, EVIDENCE], dtype=np.float64, include_initial=True)
     gains = totals - np.minimum.accumulate(totals)
     end = int(gains.argmax())
     if not (end and is_speech(gains[end], tuning)):
