@@ -1,6 +1,7 @@
 """Teachers, checkpoints, and the parts of training that need no run."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -105,6 +106,13 @@ def test_a_teacher_that_changes_under_its_name_gets_another_cache(tmp_path):
     model.encoder.conv1.bias.data += 1
     model.save_pretrained(tmp_path / "w")
     assert TeacherStates(str(tmp_path / "w"), (1,), tmp_path, CPU).folder != before
+
+
+def test_a_checkpoint_keeps_a_setting_without_limit(tmp_path):
+    start = load_checkpoint(DEFAULT_CHECKPOINT)
+    config = changed(start.config, {"export": {"tuning": {"loudest_other": np.inf}}})
+    replace(start, config=config).save(tmp_path / "c.safetensors")
+    assert load_checkpoint(tmp_path / "c.safetensors").config == config
 
 
 def test_the_shipped_checkpoint_config_and_bundle_belong_together(shipped, woman):

@@ -40,7 +40,7 @@ class Checkpoint:
             "features": mel.settings(),
             "ages": asdict(self.ages),
             "outputs": asdict(self.model.outputs),
-            "config": self.config.describe(),
+            "config": msgspec.to_builtins(self.config),
             "bundles": {role: bundle.describe() for role, bundle in self.bundles.items()},
         }
         tensors = self.model.state_dict()

@@ -36,9 +36,7 @@ _TUNING = {
 
 
 class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    def describe(self) -> dict[str, Any]:
-        """As JSON would hold it."""
-        return msgspec.json.decode(msgspec.json.encode(self), type=dict)
+    pass
 
 
 class NetworkConfig(_Section, frozen=True):
@@ -197,7 +195,7 @@ class LargeConfig(Config, frozen=True):
 
 def changed[Settings: Config](config: Settings, changes: Mapping[str, Any]) -> Settings:
     """A section is merged key by key, except `ages`, which is replaced whole."""
-    values = config.describe()
+    values = msgspec.to_builtins(config)
     for name, value in changes.items():
         is_section = isinstance(getattr(config, name, None), _Section) and isinstance(value, dict)
         values[name] = values[name] | value if is_section else value

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import compress
 from pathlib import Path
 
+import msgspec
 import numpy as np
 from accelerate import Accelerator
 from accelerate.utils import set_seed
@@ -115,15 +116,14 @@ def claim(folder: Path, config: Config, splits: Splits, accelerator: Accelerator
     """Records what the run is, and refuses a folder that holds a different one."""
     listed = [(clip.path.name, clip.speaker, clip.gender, clip.age) for clip in splits.train]
     records = {
-        folder / "run.json": {"clips": digest(listed), **config.describe()},
+        folder / "run.json": {"clips": digest(listed), **msgspec.to_builtins(config)},
         folder / SPEAKERS_FILE: describe_speakers(splits.train, splits.dev),
     }
-    if (folder / PROGRESS_FILE).exists() and any(
-        json.loads(path.read_text()) != record for path, record in records.items()
-    ):
+    texts = {path: json.dumps(record, indent=1) for path, record in records.items()}
+    if (folder / PROGRESS_FILE).exists() and any(path.read_text() != texts[path] for path in texts):
         raise UsageError(f"{folder} holds a run with other settings or data; choose another --out")
     accelerator.wait_for_everyone()
     if accelerator.is_main_process:
         folder.mkdir(parents=True, exist_ok=True)
-        for path, record in records.items():
-            path.write_text(json.dumps(record, indent=1))
+        for path, text in texts.items():
+            path.write_text(text)
