@@ -12,10 +12,9 @@ from voicenet_edge import DataError, UsageError
 from voicenet_edge.corpus.manifest import Clip
 from voicenet_edge.labels import AgeGroups, AgeRange
 from voicenet_training import cache
-from voicenet_training.config import Config, LargeConfig, changed, read_config
+from voicenet_training.config import Config, LargeConfig, read_config
 from voicenet_training.data.splits import split_clips
 from voicenet_training.data.targets import sampling_weights, targets_of
-from voicenet_training.teachers.probes import with_probes
 
 
 def clip(speaker, gender="male", years=40, split=None):
@@ -93,29 +92,3 @@ def test_partial_labels_say_only_what_is_known():
         [*vars(targets("male", 6)).values()][:3], [np.nan, 1, np.nan], atol=0.01
     )
     assert targets("female", 20).years < 0 < targets("female", 55).years
-
-
-def _probed(speakers, **loss):
-    """Two clips a speaker. The first has a woman's voice, and the labels of a man of 80."""
-    rng = np.random.default_rng(0)
-    clips = [clip(str(n), ("female", "male")[n % 2], 20 + n % 30) for n in range(speakers)]
-    voices = np.array([3.0 if one.gender == "female" else -3 for one in clips]).repeat(2)
-    clips = [one for one in (clip("0", "male", 80), *clips[1:]) for _ in range(2)]
-    summaries = voices[:, None] + rng.normal(size=(len(clips), 64))
-    targets = [targets_of(one, AgeGroups(), True) for one in clips]
-    config = changed(Config(), {"loss": {"soft_labels": 0.1, **loss}})
-    weights = np.full(len(clips), 1 / len(clips))
-    return targets, with_probes(targets, clips, summaries, np.full(len(clips), 5), weights, config)
-
-
-def test_a_speaker_whose_voice_belies_the_label_is_model_labelled():
-    labelled, probed = _probed(200)
-    assert probed[0].female > 0.85
-    assert probed[0].years < max(target.years for target in labelled[2:])
-    assert [t.female for t in probed[2:]] == [t.female for t in labelled[2:]]
-
-
-@pytest.mark.parametrize(("speakers", "loss"), [(90, {}), (200, {"least_credible": 0})])
-def test_labels_stand_among_few_speakers_or_when_told_to(speakers, loss):
-    labelled, probed = _probed(speakers, **loss)
-    assert [t.female for t in probed] == [t.female for t in labelled]

@@ -102,7 +102,6 @@ class LossConfig(_Section, frozen=True):
     pooled: NonNegativeFloat = 8.0  # and over the crop
     soft_labels: Share = 0.7  # the teachers' share of an age target
     teacher_genders: bool = True  # clips with no gender are model-labelled by the teachers
-    least_credible: Share = 0.15  # labels that the teachers find less likely are set aside
     gender_smoothing: Share = 0.015  # about as many self-reported labels do not match the voice
 
 
