@@ -18,7 +18,7 @@ def turn_starts(rows: Floats, voice_space: Floats | None, tuning: Tuning) -> lis
     voices = voice_points(rows, voice_space, tuning)
     weights = rows[:, COUNT, None].astype(np.float64) / STEPS_PER_BLOCK
     sums = np.vstack([np.zeros(voices.shape[1]), (voices * weights).cumsum(0)])
-    sizes = np.cumulative_sum(weights, dtype=np.float64, include_initial=True)
+    sizes = np.cumulative_sum(weights[:, 0], include_initial=True)
     products = sums @ sums.T
     norms = products.diagonal()
     # explained[end, start]: how much of the scatter one mean over those rows accounts for.
