@@ -120,7 +120,9 @@ def claim(folder: Path, config: Config, splits: Splits, accelerator: Accelerator
         folder / SPEAKERS_FILE: describe_speakers(splits.train, splits.dev),
     }
     texts = {path: json.dumps(record, indent=1) for path, record in records.items()}
-    if (folder / PROGRESS_FILE).exists() and any(path.read_text() != texts[path] for path in texts):
+    if (folder / PROGRESS_FILE).exists() and any(
+        json.loads(path.read_text()) != json.loads(text) for path, text in texts.items()
+    ):
         raise UsageError(f"{folder} holds a run with other settings or data; choose another --out")
     accelerator.wait_for_everyone()
     if accelerator.is_main_process:
